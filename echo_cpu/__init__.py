@@ -1,0 +1,1 @@
+"""Echo-TTS on a CPU."""

@@ -1,0 +1,17 @@
+"""The one family of errors that a user can cause. Each message names the cause and what to do next."""
+
+
+class EchoError(Exception):
+    """A failure that is explained by its message, without a traceback."""
+
+
+class InputError(EchoError, ValueError):
+    """Text, audio, a path or an option that cannot be used."""
+
+
+class CheckpointError(InputError):
+    """Model files that are missing, truncated or of another model."""
+
+
+class Cancelled(EchoError):
+    """The caller asked for the work to stop."""

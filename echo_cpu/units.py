@@ -1,0 +1,8 @@
+"""The model's fixed rates and limits."""
+
+SAMPLE_RATE = 44_100
+FRAME_SAMPLES = 2_048
+FRAME_RATE = SAMPLE_RATE / FRAME_SAMPLES  # 21.53 latent frames a second
+MAX_FRAMES = 640  # one generation: 29.7 s
+MAX_TOKENS = 768
+MAX_REFERENCE_SECONDS = 300
