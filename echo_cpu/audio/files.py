@@ -1,0 +1,111 @@
+"""Write an audio file as it is made, without ever harming the file that it replaces."""
+
+import os
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from echo_cpu import storage
+from echo_cpu.audio.encoding import FORMATS, Encoder, find_format
+from echo_cpu.audio.samples import Samples
+from echo_cpu.errors import EchoError, InputError
+from echo_cpu.units import SAMPLE_RATE
+
+EXTENSIONS = {f".{name}": name for name in FORMATS if name != "wav-float"} | {".ogg": "opus"}
+
+
+def check_output(path: str | os.PathLike[str], format: str | None = None) -> str:
+    """Refuse a path that cannot be written, and return its format: by default, the extension's."""
+    path = Path(path)
+    problem = f"Cannot write {str(path)!r}"
+    try:
+        obstacle = _obstacle(path.expanduser().resolve())
+    except (OSError, ValueError, RuntimeError) as error:
+        obstacle = f"{getattr(error, 'strerror', None) or error}. Choose another place"
+    if obstacle:
+        raise InputError(f"{problem}: {obstacle}.")
+    if format is not None:
+        find_format(format)
+        return format
+    if path.suffix.lower() not in EXTENSIONS:
+        raise InputError(f"{problem}: unknown extension. End the name in one of {' '.join(EXTENSIONS)}")
+    return EXTENSIONS[path.suffix.lower()]
+
+
+def _obstacle(path: Path) -> str | None:
+    if not path.parent.is_dir():
+        return f"the folder {str(path.parent)!r} does not exist. Create it first"
+    with suppress(FileNotFoundError):
+        mode = path.stat().st_mode
+        if stat.S_ISDIR(mode):
+            return "it is a folder. Give a file name"
+        if not stat.S_ISREG(mode):
+            return "it is a device or a pipe. Give a file name, or - for standard output"
+        if not os.access(path, os.W_OK):
+            return "it is read-only. Choose another name"
+    # Only trying tells: permission bits miss ACLs and read-only mounts.
+    tempfile.TemporaryFile(dir=path.parent).close()
+    return None
+
+
+class AudioFile:
+    """The file that `write_audio` is writing."""
+
+    def __init__(self, encoder: Encoder, path: Path) -> None:
+        self._encoder = encoder
+        self._path = path
+        self._count = 0
+        self._chapters: list[tuple[float, str]] = []
+
+    @property
+    def seconds(self) -> float:
+        return self._count / SAMPLE_RATE
+
+    def write(self, samples: Samples) -> None:
+        with _explained(self._path):
+            self._encoder.feed(samples)
+        self._count += len(samples)
+
+    def chapter(self, title: str, at: float | None = None) -> None:
+        """Start a chapter here, or `at` seconds into the file. Only M4A and M4B keep chapters."""
+        self._chapters.append((self.seconds if at is None else max(0, at), title))
+
+
+@contextmanager
+def write_audio(
+    path: str | os.PathLike[str], format: str | None = None, *, title: str | None = None
+) -> Iterator[AudioFile]:
+    """Yield a file to write samples to. It appears at `path` only if the block succeeds."""
+    spec = find_format(check_output(path, format))
+    path = Path(path).expanduser()
+    with ExitStack() as stack:
+        scratch = stack.enter_context(storage.replacing(path))
+        with _explained(path):
+            encoder = Encoder(f"file:{scratch}", spec, spec.file_options, title)
+        file = AudioFile(encoder, path)
+        try:
+            yield file
+            with _explained(path):
+                encoder.finish(file._chapters)
+                stack.close()  # a full disk may show only in this last sync
+        finally:
+            with suppress(Exception):  # the failure that got us here is the one to report
+                encoder.close()
+
+
+def save_audio(path: str | os.PathLike[str], samples: Samples, format: str | None = None) -> None:
+    with write_audio(path, format) as file:
+        file.write(samples)
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:  # PyAV's I/O errors are OSErrors too
+        raise EchoError(
+            f"Could not write {str(path)!r}: {error.strerror or error}. Any earlier file of that name is "
+            "unchanged. Free some disk space or choose another place, then try again."
+        ) from error

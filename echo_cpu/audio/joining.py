@@ -1,0 +1,122 @@
+"""Join separately generated chunks into one even stream of speech.
+
+All decisions are made on a fixed grid of blocks counted from the start of the chunk, so the result
+does not depend on how the samples arrive.
+"""
+
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from echo_cpu.audio.samples import Samples, checked, fade_in, fade_out, silence
+from echo_cpu.errors import InputError
+from echo_cpu.units import SAMPLE_RATE
+
+CEILING = 0.98
+
+_BLOCK = 1024  # 23 ms; longer than a fade
+_LEVEL_BLOCKS = 64  # 1.5 s of look-ahead, for the chunks whose level has to be matched
+_MAX_GAIN = 10 ** (12 / 20)  # either way; beyond it a chunk is not speech at the wrong level
+_SLEW = 10 ** (8 / 20 * _BLOCK / SAMPLE_RATE)  # 8 dB a second
+_SILENT = 10 ** (-55 / 20)
+
+
+class Joiner:
+    """One per utterance. Pass every chunk through it in order, whether fresh or from a cache."""
+
+    def __init__(self) -> None:
+        self._target: float | None = None  # the level of the first chunk that was not silent
+
+    def chunk(self, tiles: Iterable[Samples]) -> Iterator[Samples]:
+        """Yield one chunk's samples, as many as came in: faded, levelled and kept from clipping."""
+        leveller = _Leveller(self._target)
+        yield from filter(len, map(leveller.feed, tiles))
+        rest = leveller.finish()
+        if self._target is None:
+            self._target = leveller.output.level
+        if len(rest):
+            yield rest
+
+    def pause(self, seconds: float) -> Iterator[Samples]:
+        """Yield silence, at most a second at a time."""
+        if not 0 <= seconds < math.inf:
+            raise InputError(f"A pause must be zero or more seconds, not {seconds}.")
+        for left in range(round(seconds * SAMPLE_RATE), 0, -SAMPLE_RATE):
+            yield silence(min(left, SAMPLE_RATE))
+
+
+class _Meter:
+    """The level of speech: the mean RMS of blocks, each weighted by itself so that pauses do not count."""
+
+    def __init__(self) -> None:
+        self._power = self._weight = 0.0
+
+    def add(self, block: Samples) -> None:
+        power = float(np.square(block, dtype=np.float64).sum()) / _BLOCK
+        self._power += power
+        self._weight += math.sqrt(power)
+
+    @property
+    def level(self) -> float | None:
+        return self._power / self._weight if self._power > _SILENT * self._weight else None
+
+
+class _Leveller:
+    """One chunk's gain, which follows the level of all that has been seen of the chunk so far."""
+
+    def __init__(self, target: float | None) -> None:
+        self._target = target
+        # The limiter and the fade-out need one block ahead. With no level to match, that is all.
+        self._look_ahead = 1 if target is None else _LEVEL_BLOCKS
+        self._partial = silence()
+        self._blocks: deque[Samples] = deque()
+        self._gain: float | None = None  # at the start of the next block out
+        self._input = _Meter()
+        self.output = _Meter()
+
+    def feed(self, tile: Samples) -> Samples:
+        samples = np.concatenate([self._partial, checked(tile)])
+        whole = len(samples) - len(samples) % _BLOCK
+        self._partial = samples[whole:]
+        ready = [silence()]
+        for block in samples[:whole].reshape(-1, _BLOCK):
+            self._admit(block)
+            if len(self._blocks) > self._look_ahead:
+                ready.append(self._release())
+        return np.concatenate(ready)
+
+    def finish(self) -> Samples:
+        if len(self._partial):
+            self._admit(self._partial)
+        rest = np.concatenate([silence(), *(self._release() for _ in range(len(self._blocks)))])
+        fade_out(rest)
+        return rest
+
+    def _admit(self, block: Samples) -> None:
+        self._input.add(block)
+        self._blocks.append(block)
+
+    def _release(self) -> Samples:
+        block = self._blocks.popleft()
+        level = self._input.level
+        wanted = _within(self._target / level, 1, _MAX_GAIN) if self._target and level else 1.0
+        # Both ends of the ramp leave this block room, and its end leaves the next block room too.
+        room = _headroom(block)
+        start = min(wanted, room) if self._gain is None else self._gain
+        end = min(_within(wanted, start, _SLEW), room, _headroom(self._blocks[0]) if self._blocks else room)
+        block = (block * (start + (end - start) / len(block) * np.arange(len(block)))).astype(np.float32)
+        if self._gain is None:
+            fade_in(block)
+        self._gain = end
+        self.output.add(block)
+        return block
+
+
+def _within(value: float, centre: float, ratio: float) -> float:
+    return min(max(value, centre / ratio), centre * ratio)
+
+
+def _headroom(block: Samples) -> float:
+    return CEILING / max(float(np.abs(block).max()), 1e-9)

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from echo_cpu.audio.joining import CEILING, Joiner
+from echo_cpu.audio.samples import FADE
+from echo_cpu.errors import InputError
+from tests.audio.signals import RATE, cut, rms, speech, tone, zeros
+
+
+def join(chunks, points=()):
+    joiner = Joiner()
+    return [np.concatenate([zeros(0), *joiner.chunk(cut(chunk, points))]) for chunk in chunks]
+
+
+def decibels(a, b):
+    return 20 * np.log10(rms(a) / rms(b))
+
+
+@given(st.lists(st.integers(0, 3 * RATE), max_size=8), st.integers(0, 3 * RATE), st.floats(0.1, 6))
+def test_tiles_make_no_difference_and_nothing_clips_or_is_lost(points, length, gain):
+    chunks = [speech()[:length] * gain, speech("rms")[: 3 * RATE] * 3, speech()[RATE : RATE + length % 1500]]
+    for chunk, whole, tiled in zip(chunks, join(chunks), join(chunks, points), strict=True):
+        assert np.array_equal(whole, tiled)
+        assert (len(whole), whole.dtype) == (len(chunk), np.float32)
+        assert np.abs(whole).max(initial=0) <= np.float32(CEILING)
+
+
+def test_the_first_chunk_is_untouched_between_its_fades():
+    assert np.array_equal(join([speech()])[0][FADE:-FADE], speech()[FADE:-FADE])
+
+
+@pytest.mark.parametrize("gain", [0.3, 1, 2.2])
+@pytest.mark.parametrize("voice", ["awb", "rms", "slt"])
+@pytest.mark.parametrize("lead", [0, 3])
+def test_later_chunks_take_the_level_of_the_first(voice, gain, lead):
+    first, second = np.array_split(speech(voice), 2)
+    joined = join([first, np.concatenate([zeros(lead), second * gain])])
+    assert abs(decibels(joined[1][lead * RATE :], joined[0])) < 2
+
+
+def test_a_silent_chunk_neither_sets_the_level_nor_is_amplified():
+    hiss = np.random.default_rng(0).normal(0, 1e-4, RATE).astype("f4")
+    joined = join([hiss, speech(), hiss])
+    assert abs(decibels(joined[1], speech())) < 0.01
+    assert abs(decibels(joined[2], hiss)) < 0.1
+
+
+def test_neither_joins_nor_the_limiter_click():
+    swell = tone(1, 100) * np.interp(np.arange(RATE), [20_000, 21_000], [1, 6]).astype("f4")
+    joined = np.concatenate(join([swell, -tone(0.503, 100), tone(0.7, 100, amplitude=0.9)]))
+    steepest_slope_of_the_tone = 2 * np.pi * 100 / RATE
+    assert np.abs(np.diff(joined, prepend=0, append=0)).max() < 1.1 * steepest_slope_of_the_tone
+
+
+def test_the_look_ahead_is_bounded():
+    joiner = Joiner()
+    for bound in (0.05, 1.51):
+        fed = sent = 0
+
+        def tiles(bound=bound):
+            nonlocal fed
+            for tile in np.array_split(speech(), 300):
+                assert (fed - sent) / RATE < bound  # noqa: B023
+                fed += len(tile)
+                yield tile
+
+        for samples in joiner.chunk(tiles()):
+            sent += len(samples)
+        assert sent == len(speech())
+
+
+def test_a_pause_is_real_silence_in_small_pieces():
+    pieces = list(Joiner().pause(2.5))
+    assert [len(piece) for piece in pieces] == [RATE, RATE, RATE // 2]
+    assert not np.concatenate(pieces).any()
+    assert list(Joiner().pause(0)) == []
+    with pytest.raises(InputError):
+        list(Joiner().pause(-1))
