@@ -1,0 +1,201 @@
+"""Named voices, one file each. The audio itself is kept, so that a voice outlives a change of model.
+
+docs/formats.md describes the file.
+"""
+
+import hashlib
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+import safetensors.numpy
+from safetensors import SafetensorError, safe_open
+
+from echo_cpu import storage
+from echo_cpu.audio.samples import Samples, checked
+from echo_cpu.errors import EchoError, InputError
+from echo_cpu.units import FRAME_SAMPLES, MAX_REFERENCE_SECONDS, SAMPLE_RATE
+
+_FORMAT = "echo-cpu-voice"
+_VERSION = 1
+_PREFIX, _SUFFIX = "voice-", ".safetensors"  # the prefix keeps clear of Windows' CON, NUL and the like
+_MAX_NAME = 64
+_MAX_FILE_NAME = 200
+_FORBIDDEN = '/\\:*?"<>|'
+_JOINERS = "\u200c\u200d"  # invisible, but part of Persian and Indic spelling
+_SHORTEST = 4 * FRAME_SAMPLES  # one token of the speaker encoder
+
+
+@dataclass(frozen=True)
+class VoiceEntry:
+    """A line of the list. If `problem` is set, it says why the voice cannot be used."""
+
+    name: str
+    seconds: float
+    problem: str | None = None
+
+
+class VoiceLibrary:
+    """Names are matched regardless of case and Unicode normal form, on every system alike."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder or storage.data_dir() / "voices"
+
+    def __contains__(self, name: str) -> bool:
+        """False for anything that is not a valid name, such as a path."""
+        try:
+            path = self._path(name)
+        except InputError:
+            return False
+        return self._exists(path)
+
+    def check_new(self, name: str, *, force: bool = False) -> None:
+        """Refuse a name that `add` would refuse, before any audio is decoded."""
+        if self._exists(self._path(name)) and not force:
+            raise InputError(f"There is already a voice named {name!r}. Use --force to replace it.")
+
+    def add(self, name: str, samples: Samples, *, force: bool = False) -> VoiceEntry:
+        name = _valid_name(name)
+        path = self._path(name)
+        samples = checked(samples)
+        seconds = len(samples) / SAMPLE_RATE
+        if len(samples) < _SHORTEST or seconds > MAX_REFERENCE_SECONDS:
+            raise InputError(
+                f"A voice holds {_SHORTEST / SAMPLE_RATE:.1f} to {MAX_REFERENCE_SECONDS} s of audio, "
+                f"not {seconds:.2f} s."
+            )
+        metadata = {
+            "format": _FORMAT,
+            "version": str(_VERSION),
+            "name": name,
+            "sample_rate": str(SAMPLE_RATE),
+            "sha256": _digest(samples),
+        }
+        data = safetensors.numpy.save({"samples": samples}, metadata)
+        with self._changing():
+            self.check_new(name, force=force)
+            with storage.replacing(path) as scratch:
+                scratch.write_bytes(data)
+        return VoiceEntry(name, seconds)
+
+    def get(self, name: str) -> Samples:
+        """The very samples that were added."""
+        with _opened(self._existing(name), name) as (file, _):
+            samples: Samples = file.get_tensor("samples")
+            if _digest(samples) != file.metadata()["sha256"]:
+                raise ValueError("its audio does not match its checksum")
+            return samples
+
+    def list(self) -> list[VoiceEntry]:
+        """Every voice, usable or not, by name. Only the headers are read."""
+        entries = []
+        for path in self.folder.glob(f"{_PREFIX}*{_SUFFIX}"):
+            try:
+                name = path.name.removeprefix(_PREFIX).removesuffix(_SUFFIX).encode().decode("punycode")
+                if self._path(name) != path:
+                    continue
+            except (UnicodeError, InputError):  # not ours: a sync tool's conflict copy, say
+                continue
+            try:
+                with _opened(path, name) as (_, entry):
+                    entries.append(entry)
+            except InputError as error:
+                if path.exists():  # else another process has just removed it
+                    entries.append(VoiceEntry(name, 0.0, str(error)))
+        return sorted(entries, key=lambda entry: _folded(entry.name))
+
+    def remove(self, name: str) -> None:
+        """Works on a voice that cannot be opened, too."""
+        path = self._existing(name)
+        with self._changing():
+            path.unlink(missing_ok=True)
+
+    def _path(self, name: str) -> Path:
+        # Punycode is short, reversible and ASCII, so no file system can fold or normalise it.
+        file_name = _PREFIX + _folded(_valid_name(name)).encode("punycode").decode() + _SUFFIX
+        if len(file_name) > _MAX_FILE_NAME:
+            raise InputError(f"The voice name {name!r} is too long. Choose a shorter one.")
+        return self.folder / file_name
+
+    def _exists(self, path: Path) -> bool:
+        try:
+            return path.exists()
+        except OSError as error:
+            raise EchoError(
+                f"Cannot read the voices in {str(self.folder)!r}: {error.strerror}. Check its permissions."
+            ) from error
+
+    def _existing(self, name: str) -> Path:
+        path = self._path(name)
+        if not self._exists(path):
+            names = ", ".join(entry.name for entry in self.list())
+            advice = f"The library has: {names}." if names else "Add one with `echo-cpu voices add`."
+            raise InputError(f"There is no voice named {name!r}. {advice}")
+        return path
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with filelock.FileLock(self.folder / ".lock", timeout=60):
+                yield
+        except OSError as error:  # the lock's timeout is one too
+            raise EchoError(
+                f"Could not change the voices in {str(self.folder)!r}: {error.strerror or error}. "
+                "Check the folder's permissions and free space, or set ECHO_CPU_HOME."
+            ) from error
+
+
+@contextmanager
+def _opened(path: Path, name: str) -> Iterator[tuple[Any, VoiceEntry]]:
+    try:
+        with safe_open(path, framework="numpy") as file:
+            metadata = file.metadata() or {}
+            if metadata.get("format") != _FORMAT:
+                raise ValueError("it is not a voice file")
+            if (version := int(metadata["version"])) > _VERSION:
+                raise InputError(
+                    f"The voice {name!r} is in format version {version}, and this echo-cpu reads up to "
+                    f"{_VERSION}. Upgrade echo-cpu to use it."
+                )
+            audio = file.get_slice("samples")
+            (count,) = audio.get_shape()
+            if audio.get_dtype() != "F32" or int(metadata["sample_rate"]) != SAMPLE_RATE:
+                raise ValueError("its audio is not float32 at 44.1 kHz")
+            # A file that was renamed by hand answers to its new name.
+            shown = metadata["name"] if _folded(metadata["name"]) == _folded(name) else name
+            yield file, VoiceEntry(shown, count / SAMPLE_RATE)
+    except InputError:
+        raise
+    except (SafetensorError, OSError, KeyError, ValueError) as error:
+        raise InputError(
+            f"The voice {name!r} is damaged or unreadable ({error}). Add it again with --force, or remove it."
+        ) from error
+
+
+def _valid_name(name: str) -> str:
+    name = unicodedata.normalize("NFC", name).strip()
+    length = len(_folded(name))  # so that all spellings of a name are valid or none is
+    if not 1 <= length <= _MAX_NAME:
+        raise InputError(f"A voice name needs 1 to {_MAX_NAME} characters, not {length}.")
+    hidden = any(
+        unicodedata.category(c) in ("Cc", "Cf", "Cs", "Zl", "Zp") and c not in _JOINERS for c in name
+    )
+    if hidden or name[0] in ".-" + _JOINERS or any(c in _FORBIDDEN for c in name):
+        raise InputError(
+            f"{name!r} cannot be a voice name. Do not begin with . or -, and leave out control characters "
+            f"and {' '.join(_FORBIDDEN)}"
+        )
+    return name
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold())
+
+
+def _digest(samples: Samples) -> str:
+    return hashlib.sha256(samples.astype("<f4", copy=False).tobytes()).hexdigest()
