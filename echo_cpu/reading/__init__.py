@@ -1,0 +1,1 @@
+"""Documents, and everything else that reading a long text aloud needs."""

@@ -1,0 +1,69 @@
+"""Markdown, read as it would be shown."""
+
+import html
+import re
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from mdit_py_plugins.footnote import footnote_plugin
+
+from echo_cpu.errors import InputError
+from echo_cpu.reading.documents.document import CodeBlocks, Document
+from echo_cpu.reading.documents.markup import read_html
+
+MAX_NESTING = 64  # a quote is one level, a list two
+
+# It must open with a key: a document may also begin with a rule.
+_FRONT_MATTER = re.compile(
+    r"\s*+(---|\+\+\+)[ \t]*+\n(?=(?:[ \t]*+(?:#[^\n]*+)?\n)*+[\"\w-]++ ?[:=])(.*?)^(?:\1|\.\.\.)[ \t]*+$",
+    re.DOTALL | re.MULTILINE,
+)
+# "[S1]: Hi" would be taken for a link's definition, and "[S1](laughs)" for a link.
+_TAG_LIKE_LINK = re.compile(r"(?<!\\)\[(?=(?:S\d|pause:[^\[\]]{1,20})\][:(])", re.IGNORECASE)
+_SILENT = re.compile(r"^\[[ xX]\] |^\[TOC\]$|\{#[\w-]{1,80}\}$")
+_ALERT = re.compile(r"^\[!(\w{1,20})\]")
+_WIKI_LINK = re.compile(r"\[\[(?:[^\[\]|]{1,200}\|)?([^\[\]|]{1,200})\]\]")
+_SWALLOWING_TAG = re.compile(r"<(script|style|title|template|textarea)\b", re.IGNORECASE)
+
+
+def read_markdown(text: str, name: str, code: CodeBlocks) -> Document:
+    front = _FRONT_MATTER.match(text)
+    fields = front[2] if front else ""
+    # The parser silently drops what lies deeper than its own bound, so ours is checked just below it.
+    parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING + 4}).enable(["table", "strikethrough"])
+    parser.use(footnote_plugin, inline=False, move_to_end=False, always_match_refs=True)
+    tokens = parser.parse(_TAG_LIKE_LINK.sub(r"\\[", text[front.end() :] if front else text))
+    if any(token.level > MAX_NESTING + 1 for token in tokens):
+        raise InputError(
+            f"{name} nests lists or quotes over the limit of {MAX_NESTING} levels. Flatten them."
+        )
+    tokens = [token for token in tokens if not token.type.startswith("footnote")]
+    for token in tokens:
+        if token.type == "code_block" and _is_prose(token.content):
+            token.type, token.content = "html_block", f"<p>{html.escape(token.content)}</p>"
+        elif token.children:
+            token.children = _spoken(token.children, token.content.lower())
+    passages = read_html(parser.renderer.render(tokens, parser.options, {}), name, code)
+    return Document(passages, _field(fields, "title"), _field(fields, "author"))
+
+
+def _is_prose(block: str) -> bool:
+    """Writers indent paragraphs, which Markdown takes for code."""
+    return not re.search(r"[=_{}<>$\\#|]|\w\(", block) and block.rstrip("\"'”’ \n").endswith(tuple(".!?"))
+
+
+def _spoken(children: list[Token], source: str) -> list[Token]:
+    for child in children:
+        if child.type == "text":
+            content = _ALERT.sub(lambda match: f"{match[1].capitalize()}.", _SILENT.sub("", child.content))
+            child.content = _WIKI_LINK.sub(r"\1", content)
+        elif child.type == "html_inline":
+            tag = _SWALLOWING_TAG.match(child.content)
+            if tag and f"</{tag[1].lower()}" not in source:  # named in a sentence, not used
+                child.type, child.content = "text", tag[1]
+    return [child for child in children if not child.type.startswith("footnote")]
+
+
+def _field(front_matter: str, key: str) -> str | None:
+    match = re.search(rf"^{key} ?[:=](.*)", front_matter, re.MULTILINE | re.IGNORECASE)
+    return (match[1].strip(" \t\"'[]>|") or None) if match else None

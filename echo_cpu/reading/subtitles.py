@@ -1,0 +1,72 @@
+"""SRT and WebVTT from the times at which chunks were spoken."""
+
+import html
+import os
+import textwrap
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Literal
+
+from echo_cpu.errors import InputError
+from echo_cpu.storage import replacing
+from echo_cpu.text.cleaning import SPEAKER_TAG
+from echo_cpu.text.splitting import load, middle_cut
+
+Format = Literal["srt", "vtt"]
+Timed = tuple[str, float, float]  # text, start and end in seconds
+
+_LINE = 42  # characters; a cue has two lines at most
+# SRT has no escapes, and players take <i> and {\an8} for styling: look-alikes keep them text.
+_SRT_LITERAL = str.maketrans("<>{}", "‹›｛｝")
+
+
+def subtitle_format(path: str | os.PathLike[str]) -> Format:
+    """The format that a file's name asks for. Call it early, to refuse a wrong name before any work."""
+    formats: dict[str, Format] = {".srt": "srt", ".vtt": "vtt"}
+    try:
+        return formats[Path(path).suffix.lower()]
+    except KeyError:
+        raise InputError(
+            f"Cannot tell the subtitle format of {path}. End its name with .srt or .vtt."
+        ) from None
+
+
+def format_subtitles(chunks: Iterable[Timed], kind: Format) -> str:
+    blocks = ["WEBVTT\n\n"] if kind == "vtt" else []
+    mark = "." if kind == "vtt" else ","
+    for number, (text, start, end) in enumerate((cue for chunk in chunks for cue in _cues(*chunk)), 1):
+        lines = "\n".join(_lines(text))
+        lines = html.escape(lines, quote=False) if kind == "vtt" else lines.translate(_SRT_LITERAL)
+        blocks.append(f"{number}\n{_stamp(start, mark)} --> {_stamp(end, mark)}\n{lines}\n\n")
+    return "".join(blocks)
+
+
+def write_subtitles(chunks: Iterable[Timed], path: str | os.PathLike[str]) -> None:
+    text = format_subtitles(chunks, subtitle_format(path))
+    with replacing(Path(path)) as scratch:
+        scratch.write_bytes(text.encode())
+
+
+def _cues(text: str, start: float, end: float) -> Iterator[Timed]:
+    """Only a chunk's ends are known, so its time is shared out by how long each cue takes to say."""
+    turns = (" ".join(turn.split()) for turn in SPEAKER_TAG.split(text)[::2])
+    pieces = [piece for turn in turns if turn for piece in _readable(turn)]
+    total, done = sum(map(load, pieces)), 0
+    for piece in pieces:
+        first = start + (end - start) * done / total
+        done += load(piece)
+        yield piece, first, start + (end - start) * done / total
+
+
+def _readable(text: str) -> list[str]:
+    cut = middle_cut(text) if len(_lines(text)) > 2 else None
+    return [*_readable(text[: cut.at].strip()), *_readable(text[cut.at :].strip())] if cut else [text]
+
+
+def _lines(text: str) -> list[str]:
+    return textwrap.wrap(text, _LINE, break_on_hyphens=False)
+
+
+def _stamp(seconds: float, mark: str) -> str:
+    whole, milliseconds = divmod(round(seconds * 1000), 1000)
+    return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}{mark}{milliseconds:03}"

@@ -1,0 +1,70 @@
+"""Dates and times of day, in words."""
+
+from echo_cpu.text.abbreviations import MONTHS, stop
+from echo_cpu.text.rules import Match, any_of, before, rule
+from echo_cpu.text.spelling import cardinal, ordinal, pair, year
+
+_NAMES = list(MONTHS.values())
+_MONTH = rf"(?:{any_of(_NAMES)})\b|(?:Sept|{any_of(MONTHS.keys() - {'May'})})\b\.?"
+_DAY = r"(3[01]|[12][0-9]|0?[1-9])(?:st|nd|rd|th)?\b(?![.,:][0-9]|%)"
+_HALF = r" ?([AaPp])(?:\.[Mm]\b\.?|[Mm]\b)"
+
+
+def _iso(match: Match) -> str:
+    words = f"{_NAMES[int(match[2]) - 1]} {ordinal(match[3])}, {year(match[1])}"
+    return f"{words} at" if match[4] else words
+
+
+def _numeric(match: Match) -> str:
+    first, second = int(match[1]), int(match[3])
+    when = year(match[4]) if len(match[4]) == 4 else pair(match[4])
+    if 1 <= first <= 12 < second <= 31:
+        return f"{_NAMES[first - 1]} {ordinal(second)}, {when}"
+    if 1 <= second <= 12 < first <= 31:
+        return f"{_the(match)}{ordinal(first)} of {_NAMES[second - 1]}, {when}"
+    # Which of 01/02 is the month depends on the writer, so the listener gets what the reader would.
+    mark = {"/": "slash", ".": "dot", "-": "dash"}[match[2]]
+    return f"{cardinal(first)} {mark} {cardinal(second)} {mark} {when}"
+
+
+def _the(match: Match) -> str:
+    return "" if before(match, 4).lower() == "the " else "the "
+
+
+def _days(first: str, last: str | None) -> str:
+    return f"{ordinal(first)} to {ordinal(last)}" if last else ordinal(first)
+
+
+def _day_first(match: Match) -> str:
+    return f"{_the(match)}{_days(match[1], match[2])} of {MONTHS[match[3][:3]]}{stop(match)}"
+
+
+def _time(match: Match) -> str:
+    hour, minute, second, half = match.groups()
+    words = cardinal(hour)
+    if minute and minute != "00":
+        words += f" {pair(minute)}"
+    elif not half:
+        words += " o'clock" if 1 <= int(hour) <= 12 else " hundred"
+    if second and second != "00":
+        words += f" and {cardinal(second)} second{'' if second == '01' else 's'}"
+    return f"{words} {half.upper()}M{stop(match)}" if half else words
+
+
+DATE_RULES = (
+    rule(r"\b(?<!-)([12][0-9]{3})[-/](0[1-9]|1[0-2])[-/](0[1-9]|[12][0-9]|3[01])(?:(T)(?=[0-9])|\b)", _iso),
+    rule(
+        r"\b(?<![/.-])([0-9]{1,2})([/.-])([0-9]{1,2})\2([12][0-9]{3}|(?<=/)[0-9]{2})\b(?![/.-][0-9])",
+        _numeric,
+    ),
+    rule(rf"\b(?<![.,:$]){_DAY}(?:-{_DAY})? (?:of )?({_MONTH})(?! [0-9]{{1,2}}\b(?!:))", _day_first),
+    rule(rf"\b({_MONTH}) {_DAY}(?:-{_DAY})?", lambda m: f"{MONTHS[m[1][:3]]} {_days(m[2], m[3])}"),
+    rule(rf"\b({_MONTH}) ([12][0-9]{{3}})\b", lambda m: f"{MONTHS[m[1][:3]]} {m[2]}"),
+)
+TIME_RULES = (
+    rule(rf"(?<![0-9:.,])(1[0-2]|0?[1-9])(?:[:.]([0-5][0-9])(?::([0-5][0-9]))?)?{_HALF}", _time),
+    rule(
+        rf"(?<![0-9:.])(2[0-4]|[01]?[0-9]):([0-5][0-9])(?::([0-5][0-9]))?(?![0-9]|[.:][0-9])(?:{_HALF})?",
+        _time,
+    ),
+)
