@@ -35,7 +35,7 @@ _SIGN = any_of(_CURRENCIES)
 _AMOUNT = rf"(?<![0-9.])[0-9]{{1,3}}(?:\.[0-9]{{3}}){{0,4}},[0-9]{{2}}(?![0-9])|{NUMBER}"
 _SUM = (
     rf"(?P<amount>{_AMOUNT})(?:-(?P<upper>{NUMBER})(?![0-9]| ?%))?"
-    rf"(?:[ -](?P<scale>thousand|million|billion|trillion)\b|(?P<short>(?i:{any_of(_SCALES)}))\b)?"
+    rf"(?:[ -](?P<scale>thousand|million|billion|trillion)\b|(?P<short>(?ai:{any_of(_SCALES)}))\b)?"
 )
 _RATE = rf"(?:/(?P<per>{any_of(_PER)})\b)?"
 

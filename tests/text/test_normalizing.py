@@ -58,7 +58,13 @@ def test_written_forms_become_words(case):
 
 @pytest.mark.parametrize(
     "text",
-    ["I told Henry I was late.", "The part I liked.", "Henry V. Smith met Malcolm X.", "MIX the CD, Type C."],
+    [
+        "I told Henry I was late.",
+        "The part I liked.",
+        "Henry V. Smith met Malcolm X.",
+        "MIX the CD, Type C.",
+        "A vſ. B, ſec. C",
+    ],
 )
 def test_what_only_looks_like_a_numeral_is_untouched(text):
     assert spoken(text) == text

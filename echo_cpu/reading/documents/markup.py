@@ -19,6 +19,8 @@ _HIDDEN = {"script", "style", "title", "template", "rt", "rp", "annotation", "de
 _VOID = {"br", "hr", "img", "meta", "link", "input", "col", "source", "wbr", "area", "base", "embed"}
 _MARK = re.compile(r"\b(?:noteref|footnote-ref|backlink|footnote-backref)\b")
 _BADGE = re.compile(r"badge|shields\.io|travis-ci|codecov", re.IGNORECASE)
+_BASE = re.compile(r"\b(?:[0-9]{1,3}|[b-z]|[ckm]m|mc|ft)$")  # of a power
+_QUOTED_TAG = re.compile(r"\[(S\d|pause[^\[\]]{0,40})\]", re.IGNORECASE)
 # Removed or escaped first, because Python's parser takes quadratic time over those left unclosed.
 _NOT_A_TAG = re.compile(
     r"<!--.*?(?P<end>-->|\Z)|<!\[CDATA\[(?P<data>.*?)(?:\]\]>|\Z)|<[!?][^<>]*+>|<(?!/?[A-Za-z][^<>]*+>)",
@@ -53,7 +55,7 @@ class _Reader(HTMLParser):
         self.sentences: list[str] = []  # a list or a table is one passage, so that it fills its chunks
         self.groups: list[int | None] = []  # for each open list or table, the next item's number
         self.label = ""
-        self.inside = {"a": False, "sup": False, "pre": False, "blockquote": False, "heading": False}
+        self.inside = dict.fromkeys(("a", "sup", "pre", "code", "blockquote", "heading"), False)
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         values = {key: value or "" for key, value in attrs}
@@ -126,7 +128,9 @@ class _Reader(HTMLParser):
         if self.inside["sup"] and re.fullmatch(r"-?[0-9]+", data):
             # Run together, 10<sup>2</sup> would be read as 102. After a word it is a note's mark.
             base = self.words[-1][-5:] if self.words else ""
-            data = f"^{data}" if re.search(r"(?:[0-9]|\b[A-Za-z]{1,2})$", base) else ""
+            data = f"^{data}" if _BASE.search(base) else ""
+        if self.inside["code"]:  # a tag that is written about must not take effect
+            data = _QUOTED_TAG.sub(r"\1", data)
         self.words.append(data)
 
     def _take_words(self) -> str:
