@@ -1,0 +1,19 @@
+"""Flow-matching samplers over plain callables. Time runs from 1 (noise) to 0 (data)."""
+
+from .euler import Velocity, euler, initial_noise, rescaled
+from .guidance import Branch, Guidance, guided, independent, joint
+from .schedules import linear, sway
+
+__all__ = [
+    "Branch",
+    "Guidance",
+    "Velocity",
+    "euler",
+    "guided",
+    "independent",
+    "initial_noise",
+    "joint",
+    "linear",
+    "rescaled",
+    "sway",
+]

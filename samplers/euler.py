@@ -1,0 +1,42 @@
+"""The solver, its starting point, and a correction of the velocity."""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+
+Velocity = Callable[[Tensor, float], Tensor]
+
+
+def initial_noise(frames: int, width: int, generator: torch.Generator, truncation: float = 1.0) -> Tensor:
+    """Gaussian noise [frames, width], narrowed by `truncation`."""
+    return torch.randn(frames, width, dtype=torch.float32, generator=generator) * truncation
+
+
+def euler(
+    velocity: Velocity, x: Tensor, times: Sequence[float], keep: Callable[[float], int] | None = None
+) -> Tensor:
+    """Integrate dx/dt = velocity(x, t) along `times`, where x = (1 - t) data + t noise (rectified flow).
+
+    After each step, `keep(time reached)` may say how many leading frames to go on with.
+    """
+    for t, t_next in pairwise(times):
+        x = x + velocity(x, t) * (t_next - t)
+        if keep is not None:
+            x = x[: keep(t_next)]
+    return x
+
+
+def rescaled(velocity: Velocity, k: float, sigma: float) -> Velocity:
+    """Temporal score rescaling: k above 1 narrows the distribution, from a noise level set by sigma."""
+
+    def rescaled_velocity(x: Tensor, t: float) -> Tensor:
+        v = velocity(x, t)
+        if t >= 1:
+            return v
+        signal = (sigma * (1 - t) / t) ** 2
+        noise = x + (1 - t) * v  # the model's estimate, to which the score is proportional
+        return (noise * ((signal + 1) / (signal / k + 1)) - x) / (1 - t)
+
+    return rescaled_velocity
