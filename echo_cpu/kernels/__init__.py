@@ -1,0 +1,1 @@
+"""The arithmetic that the model runs on: one interface, and an implementation per kind of machine."""

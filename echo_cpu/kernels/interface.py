@@ -1,0 +1,104 @@
+"""What the model asks of an arithmetic. Every tensor that crosses this interface is fp32.
+
+The operations are as large as they are so that an implementation can fuse what surrounds a product.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+
+RMS_EPS = 1e-5
+
+
+class Norm(NamedTuple):
+    """rmsnorm(x) * gain + shift."""
+
+    gain: Tensor
+    shift: Tensor | None = None
+
+
+class KeyValues(NamedTuple):
+    """Both are [rows, heads, head size]."""
+
+    keys: Tensor
+    values: Tensor
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """The weights of a causal convolution with stride 1, in any float type."""
+
+    weight: Tensor  # [out, taps, in]
+    bias: Tensor
+    dilation: int = 1
+    snake: Tensor | None = None  # alpha [in] of a Snake applied to the input
+
+
+class Linear(Protocol):
+    def __call__(
+        self, x: Tensor, *, norm: Norm | None = None, add_to: Tensor | None = None, gain: Tensor | None = None
+    ) -> Tensor:
+        """add_to + gain * layer(norm(x)), over the last axis. `add_to` may be overwritten."""
+
+
+class Convolution(Protocol):
+    def __call__(self, x: Tensor, history: Tensor, add_to: Tensor | None = None) -> Tensor:
+        """Convolve x [rows, in], which follows the (taps - 1) * dilation rows of `history`.
+
+        `add_to` may be overwritten.
+        """
+
+
+class Arithmetic(ABC):
+    precision: str  # as `--precision` names it, or fp16
+    description: str
+    weight_bytes: int = 2
+    device = torch.device("cpu")
+
+    @property
+    def precise(self) -> "Arithmetic":
+        """The arithmetic for layers that need at least 16 bits."""
+        return self
+
+    def keep(self, tensor: Tensor) -> Tensor:
+        """A small weight as the operations want it: fp32, on the device, apart from its file."""
+        return tensor.to(self.device, torch.float32, copy=True).contiguous()
+
+    @abstractmethod
+    def linear(self, *weights: Tensor, bias: Tensor | None = None) -> Linear:
+        """One layer from weights [out, in], their outputs side by side."""
+
+    @abstractmethod
+    def swiglu(self, w1: Tensor, w3: Tensor) -> Linear:
+        """The layer silu(w1 x) * (w3 x)."""
+
+    @abstractmethod
+    def convolution(self, kernel: Kernel) -> Convolution: ...
+
+    @abstractmethod
+    def prepare_heads(self, x: Tensor, gain: Tensor | None, rope: Tensor | None, rotated: int) -> Tensor:
+        """RMS-normalise each head of x [batch, rows, heads, size], then rotate the first `rotated` heads.
+
+        `gain` is [heads, size] and `rope` is [rows, size / 2, (cos, sin)]. `x` may be overwritten.
+        """
+
+    @abstractmethod
+    def attend(
+        self,
+        queries: Tensor,
+        keys: Tensor,
+        values: Tensor,
+        contexts: Sequence[Sequence[KeyValues]],
+        *,
+        gate: Tensor | None = None,
+        window: int | None = None,
+    ) -> Tensor:
+        """Attention times sigmoid(gate), from [batch, rows, heads, size] to [batch, rows, heads * size].
+
+        Each batch entry sees its own contexts, followed by its own keys. With a `window`, a row sees only
+        that many keys, ending at its own.
+        """

@@ -1,0 +1,165 @@
+"""The arithmetic on the native kernels: int16, bf16 or int8 products between fp32 tensors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..interface import RMS_EPS, Arithmetic, Convolution, Kernel, KeyValues, Linear, Norm
+from ..pointwise import inverse_alpha
+from .buffers import Buffers, aligned
+from .library import Attention, Heads, Library, Packing, Part, Product, Strided
+
+COLUMN_UNIT = 32  # as in matrix.h
+_buffers = Buffers()
+
+
+class NativeArithmetic(Arithmetic):
+    def __init__(self, library: Library, precision: str) -> None:
+        self.library, self.precision = library, precision
+        self.description = f"{precision} (native, {library.build})"
+        self.weight_bytes = 1 if precision == "int8" else 2
+
+    @property
+    def precise(self) -> Arithmetic:
+        return NativeArithmetic(self.library, "int16") if self.precision == "int8" else self
+
+    def linear(self, *weights: Tensor, bias: Tensor | None = None) -> Linear:
+        return _Product(self, [weight[:, None] for weight in weights], bias).linear
+
+    def swiglu(self, w1: Tensor, w3: Tensor) -> Linear:
+        return _Product(self, [w1[:, None], w3[:, None]], swiglu=True).linear
+
+    def convolution(self, kernel: Kernel) -> Convolution:
+        return _Product(
+            self, [kernel.weight], kernel.bias, dilation=kernel.dilation, alpha=kernel.snake
+        ).convolve
+
+    def prepare_heads(self, x: Tensor, gain: Tensor | None, rope: Tensor | None, rotated: int) -> Tensor:
+        batch, rows, heads, size = x.shape
+        job = Heads(
+            _strided(x.view(batch * rows, heads, size), heads, size), batch * rows, heads, size, eps=RMS_EPS
+        )
+        job.gain = _address(gain, heads * size)
+        if rope is not None:
+            job.rope, job.positions, job.rotated_heads = _address(rope, rows * size), rows, rotated
+        self.library.run("heads", self.precision, job)
+        return x
+
+    def attend(
+        self,
+        queries: Tensor,
+        keys: Tensor,
+        values: Tensor,
+        contexts: Sequence[Sequence[KeyValues]],
+        *,
+        gate: Tensor | None = None,
+        window: int | None = None,
+    ) -> Tensor:
+        batch, rows, heads, size = queries.shape
+        out = _buffers.empty(batch, rows, heads, size)
+        for i, context in enumerate(contexts if rows else ()):
+            parts = [
+                Part(_strided(k, heads, size), _strided(v, heads, size), len(k))
+                for k, v in (*context, (keys[i], values[i]))
+                if len(k)
+            ]
+            job = Attention(
+                _strided(queries[i], heads, size),
+                Strided() if gate is None else _strided(gate[i], heads, size),
+                _strided(out[i], heads, size),
+                *(rows, heads, size, (Part * len(parts))(*parts), len(parts), window or 0),
+            )
+            self.library.run("attend", self.precision, job)
+        return out.flatten(2)
+
+
+class _Product:
+    """Packed weights, from tensors [out, taps, in]."""
+
+    def __init__(
+        self,
+        ops: NativeArithmetic,
+        weights: list[Tensor],
+        bias: Tensor | None = None,
+        *,
+        swiglu: bool = False,
+        dilation: int = 1,
+        alpha: Tensor | None = None,
+    ) -> None:
+        self.ops = ops
+        _, taps, self.width = weights[0].shape
+        self.past = (taps - 1) * dilation
+        self.out_width = len(weights[0]) if swiglu else sum(len(weight) for weight in weights)
+
+        bf16 = all(weight.dtype == torch.bfloat16 for weight in weights)
+        weights = [(weight if bf16 else weight.float()).contiguous() for weight in weights]
+        sources = _column_addresses(weights, swiglu)
+        packing = Packing(None, len(sources), self.width, taps, sources.ctypes.data, bf16)
+        self.packed = aligned(ops.library.packed_words(ops.precision, packing))
+        packing.weights = self.packed.ctypes.data
+        ops.library.run("pack", ops.precision, packing)
+
+        self.job = Product(packing.weights, len(sources), self.width, taps, dilation, swiglu=swiglu)
+        self.job.out_width, self.job.eps = self.out_width, RMS_EPS
+        # The job holds bare addresses, so these must live as long as it does.
+        self.bias = None if bias is None else ops.keep(bias)
+        self.alpha = None if alpha is None else ops.keep(alpha)
+        self.inverse = None if self.alpha is None else inverse_alpha(self.alpha)
+        self.job.bias = _address(self.bias, self.out_width)
+        self.job.alpha, self.job.inverse_alpha = (
+            _address(self.alpha, self.width),
+            _address(self.inverse, self.width),
+        )
+
+    def linear(
+        self, x: Tensor, *, norm: Norm | None = None, add_to: Tensor | None = None, gain: Tensor | None = None
+    ) -> Tensor:
+        job = Product.from_buffer_copy(self.job)
+        job.gain = _address(gain, self.out_width)
+        if norm is not None:
+            job.norm_gain, job.norm_shift = _address(norm.gain, self.width), _address(norm.shift, self.width)
+        return self._run(job, x, add_to)
+
+    def convolve(self, x: Tensor, history: Tensor, add_to: Tensor | None = None) -> Tensor:
+        job = Product.from_buffer_copy(self.job)
+        job.history = _address(history, self.past * self.width)
+        return self._run(job, x, add_to)
+
+    def _run(self, job: Product, x: Tensor, add_to: Tensor | None) -> Tensor:
+        x = x.contiguous()
+        out = _buffers.empty(*x.shape[:-1], self.out_width) if add_to is None else add_to.contiguous()
+        job.rows, job.add = x.shape[:-1].numel(), add_to is not None
+        job.x, job.out = _address(x, job.rows * self.width), _address(out, job.rows * self.out_width)
+        if job.rows:
+            self.ops.library.run("product", self.ops.precision, job)
+        return out
+
+
+def _column_addresses(weights: list[Tensor], swiglu: bool) -> np.ndarray:
+    """Where each packed column comes from (0 for padding): joining and interleaving without a copy."""
+
+    def padded(addresses: np.ndarray, unit: int) -> np.ndarray:
+        return np.pad(addresses, (0, -len(addresses) % unit))
+
+    lists = [w.data_ptr() + np.arange(len(w), dtype=np.int64) * w[0].nbytes for w in weights]
+    if swiglu:
+        return np.stack([padded(addresses, 16).reshape(-1, 16) for addresses in lists], axis=1).ravel()
+    return padded(np.concatenate(lists), COLUMN_UNIT)
+
+
+# The native code trusts its pointers, so these two check everything that it will assume.
+def _address(x: Tensor | None, count: int) -> int | None:
+    if x is None:
+        return None
+    if x.dtype != torch.float32 or not x.is_cpu or not x.is_contiguous() or x.numel() != count:
+        raise ValueError(f"expected {count} contiguous fp32 values, not {x.dtype} {tuple(x.shape)}")
+    return x.data_ptr()
+
+
+def _strided(x: Tensor, heads: int, size: int) -> Strided:
+    dense = x.stride(2) == 1 and (heads == 1 or x.stride(1) == size)
+    if x.dtype != torch.float32 or not x.is_cpu or x.shape[1:] != (heads, size) or not dense:
+        raise ValueError(f"expected fp32 rows of {heads} x {size}, not {x.dtype} {tuple(x.shape)}")
+    return Strided(x.data_ptr(), x.stride(0))

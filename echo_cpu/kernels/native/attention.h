@@ -1,0 +1,170 @@
+// Attention as two packed products per head, and the norm and rotation of heads before it.
+#pragma once
+#include <vector>
+
+#include "matrix.h"
+#include "threads.h"
+
+// These four are mirrored in library.py.
+struct Strided {
+    float* data;  // [row][head][head_size], with rows `stride` floats apart
+    Index stride;
+};
+
+struct KeyValues {
+    Strided keys, values;
+    Index rows;
+};
+
+struct Attention {
+    Strided queries, gate, out;  // out = attention * sigmoid(gate), if there is a gate
+    Index rows, heads, head_size;
+    const KeyValues* parts;  // one softmax covers them all; the queries' own come last
+    Index part_count;
+    Index window;  // each query sees this many keys, up to its own; 0 for every key
+};
+
+struct Heads {
+    Strided x;
+    Index rows, heads, head_size;
+    const float* gain;  // [head][head_size] for an RMS norm, or null
+    const float* rope;  // [position][pair][cos, sin]; row r is at position r % positions
+    Index positions, rotated_heads;
+    float eps;
+};
+
+inline void prepare_heads(const Threads& threads, const Heads job) {
+    const Index size = job.head_size, batch = 16;
+    const Words lanes = lane_numbers();
+    const Words even = BITS(and)(lanes, splat_word(~1u)), odd = BITS(or)(lanes, splat_word(1));
+    const Words negate_even = BITS(xor)(OP(slli_epi32)(lanes, 31), splat_word(1u << 31));
+    threads.run<NoUnit>(ceil_div(job.rows, batch), [&](Index task) {
+        for (Index r = task * batch; r < std::min(job.rows, (task + 1) * batch); r++)
+            for (Index h = 0; h < job.heads; h++) {
+                float* x = job.x.data + r * job.x.stride + h * size;
+                const float* rope = h < job.rotated_heads ? job.rope + r % job.positions * size : nullptr;
+                const Vec scale = splat(job.gain ? inverse_rms(x, size, job.eps) : 1);
+                for (Index i = 0; i < size; i += LANES) {
+                    Vec v = load(x + i, size - i);
+                    if (job.gain) v = v * scale * load(job.gain + h * size + i, size - i);
+                    if (rope) {
+                        const Vec turn = load(rope + i, size - i);
+                        const Vec sine = as_floats(BITS(xor)(as_words(pick(turn, odd)), negate_even));
+                        v = muladd(partner(v, 1), sine, v * pick(turn, even));
+                    }
+                    store(x + i, v, size - i);
+                }
+            }
+    });
+}
+
+// Values are weights whose depth runs over the keys, so they are packed down their columns.
+template <class Format>
+void pack_values(const std::vector<const float*>& rows, Index offset, Index size, const Weights<Format>& out) {
+    for (Index chunk = 0; chunk < out.depth.chunks; chunk++) {
+        const Index first = chunk * CHUNK, count = out.depth.blocks_in(chunk) * out.depth.PER_BLOCK;
+        for (Index column = 0; column < out.columns; column += LANES) {
+            auto value = [&](Index key) {
+                return first + key < out.depth.width ? load(rows[first + key] + offset + column, size - column) : splat(0);
+            };
+            Word* piece = out.piece(column, 0, chunk) + column % PANEL;
+            Vec scale = splat(1);
+            if constexpr (Format::SCALED) {
+                Vec peak = splat(0), squares = splat(0);
+                for (Index key = 0; key < count; key++) {
+                    const Vec v = value(key);
+                    peak = larger(peak, magnitude(v)), squares = muladd(v, v, squares);
+                }
+                const Vec step = larger(larger(splat(1e-20f), peak / splat(Format::PEAK)), OP(sqrt_ps)(squares) / splat(Format::NORM));
+                store((float*)piece, step);
+                scale = scale / step;
+            }
+            for (Index key = 0; key < count; key += 2)
+                store(piece + out.HEADER + key / 2 * PANEL, Format::pair(value(key) * scale, value(key + 1) * scale));
+        }
+    }
+}
+
+// Turns the scores in [from, to) into unnormalised probabilities and the rest into 0. Returns their sum.
+inline float softmax(float* scores, Index keys, Index from, Index to) {
+    const Index whole = from + (to - from) / LANES * LANES;
+    Vec peak = splat(scores[from]), sum = splat(0);
+    for (Index i = from; i < whole; i += LANES) peak = larger(peak, load(scores + i));
+    for (Index i = whole; i < to; i++) peak = larger(peak, splat(scores[i]));
+    const Vec top = splat(max_of(peak));
+    auto weight = [&](Vec score) { return exponential(larger(splat(-30), score - top)); };
+    for (Index i = from; i < whole; i += LANES) {
+        const Vec p = weight(load(scores + i));
+        store(scores + i, p), sum = sum + p;
+    }
+    store(scores + whole, weight(load(scores + whole, to - whole)), to - whole);
+    sum = sum + load(scores + whole, to - whole);
+    std::fill(scores, scores + from, 0.f), std::fill(scores + to, scores + keys, 0.f);
+    return sum_of(sum);
+}
+
+template <class Format>
+void attend(const Threads& threads, const Attention& job) {
+    using Unit = Tile<Format>;
+    std::vector<const float*> key_rows, value_rows;
+    for (const KeyValues* part = job.parts; part != job.parts + job.part_count; part++)
+        for (Index r = 0; r < part->rows; r++) {
+            key_rows.push_back(part->keys.data + r * part->keys.stride);
+            value_rows.push_back(part->values.data + r * part->values.stride);
+        }
+    const Index keys = Index(key_rows.size()), size = job.head_size;
+    const Index key_words = Weights<Format>(keys, size, 1).size(), head_words = key_words + Weights<Format>(size, keys, 1).size();
+    Word* shared = shared_scratch.words(job.heads * head_words);
+    auto keys_of = [&](Index head) { return Weights<Format>(keys, size, 1, shared + head * head_words); };
+    auto values_of = [&](Index head) { return Weights<Format>(size, keys, 1, shared + head * head_words + key_words); };
+
+    threads.run<NoUnit>(2 * job.heads, [&](Index task) {
+        const Index head = task % job.heads;
+        if (task < job.heads) return pack_values(value_rows, head * size, size, values_of(head));
+        const Weights<Format> packed = keys_of(head);
+        for (Index first = 0; first < packed.columns; first += PANEL)
+            packed.set(first, 0, [&](Index key) {
+                if (key + 8 < keys) fetch((const char*)(key_rows[key + 8] + head * size), ceil_div(size, 16));
+                const float* row = key < keys ? key_rows[key] + head * size : nullptr;
+                return [row](Index i, Index n) { return row ? load(row + i, n) : splat(0); };
+            });
+    });
+
+    constexpr Index HEIGHT = Unit::ROWS == 32 ? 64 : 48;
+    const Index blocks = ceil_div(job.rows, HEIGHT);
+    threads.run<Unit>(job.heads * blocks, [&](Index task) {
+        const Index head = task / blocks, first = task % blocks * HEIGHT, count = std::min(HEIGHT, job.rows - first);
+        auto row_of = [&](const Strided& x, Index r) { return x.data + (first + r) * x.stride + head * size; };
+        const Weights<Format> k = keys_of(head), v = values_of(head);
+        Rows<Format> queries(count, size), probabilities(count, keys);
+        queries.words = probabilities.words = row_scratch.words(std::max(queries.size(), probabilities.size()));
+        const Index stride = std::max(k.columns, v.columns) + 16;
+        float* sums = sum_scratch.floats(HEIGHT * stride);
+
+        const Vec temperature = splat(1 / std::sqrt(float(size)));
+        for (Index r = 0; r < count; r++) fetch((const char*)row_of(job.queries, r), ceil_div(size, 16));
+        for (Index r = 0; r < count; r++)
+            queries.set(r, [&, q = row_of(job.queries, r)](Index i, Index n) { return load(q + i, n) * temperature; });
+        queries.end_at(count);
+        multiply(queries, {0, count}, k, {0, k.columns}, 0, sums, stride);
+
+        float totals[HEIGHT];
+        for (Index r = 0; r < count; r++) {
+            float* scores = sums + r * stride;
+            const Index to = job.window ? keys - job.rows + first + r + 1 : keys;
+            totals[r] = softmax(scores, keys, job.window ? std::max<Index>(0, to - job.window) : 0, to);
+            probabilities.set(r, [=](Index i, Index n) { return load(scores + i, n); });
+            if (job.gate.data) fetch((const char*)row_of(job.gate, r), ceil_div(size, 16));
+            fetch((const char*)row_of(job.out, r), ceil_div(size, 16));
+        }
+        probabilities.end_at(count);
+        multiply(probabilities, {0, count}, v, {0, v.columns}, 0, sums, stride);
+
+        for (Index r = 0; r < count; r++)
+            for (Index i = 0; i < size; i += LANES) {
+                Vec y = load(sums + r * stride + i) * splat(1 / totals[r]);
+                if (job.gate.data) y = y * sigmoid(load(row_of(job.gate, r) + i, size - i));
+                store(row_of(job.out, r) + i, y, size - i);
+            }
+    });
+}

@@ -1,0 +1,42 @@
+"""Output memory that is used again once its tensor is gone.
+
+The allocator gives large blocks back to the system, and faulting them in anew can cost as much as
+the product that fills them. numpy also asks for huge pages, which torch does not.
+"""
+
+import math
+import weakref
+from collections import defaultdict, deque
+
+import numpy as np
+import torch
+from torch import Tensor
+
+SMALL = 1 << 15  # floats; the allocator reuses blocks below this by itself
+LINE = 16  # floats in a cache line
+
+
+def aligned(count: int) -> np.ndarray:
+    """Room for `count` floats, starting on a cache line."""
+    memory = np.empty(count + LINE, np.float32)
+    start = -(memory.ctypes.data // 4) % LINE
+    return memory[start : start + count]
+
+
+class Buffers:
+    def __init__(self) -> None:
+        self._free: dict[int, deque[np.ndarray]] = defaultdict(lambda: deque(maxlen=4))
+
+    def empty(self, *shape: int) -> Tensor:
+        count = math.prod(shape)
+        if count < SMALL:
+            return torch.empty(shape, dtype=torch.float32)
+        capacity = 1 << (count - 1).bit_length()
+        free = self._free[capacity]
+        try:
+            memory = free.pop()
+        except IndexError:
+            memory = aligned(capacity)
+        view = memory[:count].reshape(shape)
+        weakref.finalize(view, free.append, memory)
+        return torch.from_numpy(view)

@@ -1,0 +1,157 @@
+// The number formats. Each packs neighbouring elements of a row into a 32-bit word, and has an
+// instruction that adds the dot product of two words to an accumulator.
+//
+// A row is rounded in chunks, each with a scale of its own. `pack` rounds one chunk of n floats (a
+// whole number of blocks), writes its blocks `stride` words apart, and returns the factor that undoes
+// the scaling: NaN if the chunk is not finite. It may overwrite x.
+#pragma once
+#include <algorithm>
+#include <cmath>
+
+#include "vec.h"
+
+#if defined(__AVX512VNNI__)
+#define VNNI(name) _mm512_##name##_epi32
+#elif defined(__AVXVNNI__)
+#define VNNI(name) _mm256_##name##_avx_epi32
+#endif
+
+constexpr Index BLOCK = 16;   // words: one cache line, and one row of an AMX tile
+constexpr Index CHUNK = 512;  // elements: a panel of weights this deep stays in L1
+
+// Stops the compiler from hoisting products above their additions, which spills accumulators.
+INLINE Words add_now(Words sum, Words product) {
+    sum = OP(add_epi32)(sum, product);
+#ifdef __GNUC__
+    asm volatile("" : "+v"(sum));
+#endif
+    return sum;
+}
+
+struct Extent {
+    float peak, norm;
+    float factor;  // what x has been divided by, so that its squares neither overflow nor vanish
+};
+
+INLINE Extent measure(float* x, Index n) {
+    for (float factor = 1;;) {
+        Vec peak = splat(0), even = splat(0), odd = splat(0);
+        for (Index i = 0; i < n; i += 2 * LANES) {
+            const Vec a = load(x + i), b = load(x + i + LANES);
+            peak = larger(peak, larger(magnitude(a), magnitude(b)));
+            even = muladd(a, a, even), odd = muladd(b, b, odd);
+        }
+        const float top = max_of(peak);
+        if (factor != 1 || !(top > 1e15f || (top < 1e-15f && top > 0))) {
+            const float norm = std::sqrt(sum_of(even + odd));
+            return std::isfinite(norm) ? Extent{top, norm, factor} : Extent{1, 1, NAN};
+        }
+        factor = top > 1 ? 0x1p80f : 0x1p-80f;
+        for (Index i = 0; i < n; i += LANES) store(x + i, load(x + i) * splat(1 / factor));
+    }
+}
+
+// Both operands have an L2 norm of at most 46,000 (plus rounding), so by Cauchy-Schwarz no int32 sum
+// can overflow, and an outlier costs the other elements no precision.
+struct Int16 {
+    static constexpr Index PER_WORD = 2;
+    static constexpr bool SCALED = true, OFFSET = false;
+    static constexpr float NORM = 46000, PEAK = 32767;
+
+    static INLINE float pack(float* x, Index n, Word* out, Index stride, bool /*weights*/) {
+        const Extent e = measure(x, n);
+        const float step = std::max({e.norm / NORM, e.peak / PEAK, 1e-30f});
+        const Vec scale = splat(1 / step);
+        for (Index i = 0; i < n; i += BLOCK * PER_WORD, out += stride)
+            UNROLL for (Index j = 0; j < BLOCK; j += LANES) {
+                const float* p = x + i + j * PER_WORD;
+                store(out + j, in_order(OP(packs_epi32)(to_int(load(p) * scale), to_int(load(p + LANES) * scale))));
+            }
+        return e.peak > 0 ? step * e.factor : 0 * e.factor;
+    }
+    static Words pair(Vec low, Vec high) {
+        return BITS(or)(BITS(and)(to_int(low), splat_word(0xFFFF)), OP(slli_epi32)(to_int(high), 16));
+    }
+    static INLINE Words dot(Words sum, Words a, Words b) {
+#ifdef VNNI
+        return VNNI(dpwssd)(sum, a, b);
+#else
+        return add_now(sum, OP(madd_epi16)(a, b));
+#endif
+    }
+};
+
+// Activations are unsigned bytes around 128, as the instructions want. Both operands first go through
+// the same Hadamard rotation, which leaves their product alone and spreads an outlier over many elements.
+struct Int8 {
+    static constexpr Index PER_WORD = 4;
+    static constexpr bool SCALED = true, OFFSET = true;
+#ifdef VNNI
+    static constexpr float WEIGHT_PEAK = 127;
+#else
+    static constexpr float WEIGHT_PEAK = 64;  // vpmaddubsw saturates beyond 2 x 255 x 64
+#endif
+
+    // Returns the factor by which the rotation lengthens x.
+    static INLINE float rotate(float* x, Index n) {
+        const Index size = n & -n;  // the largest power of two that divides n: 64 or more
+        for (Index i = 0; i < n; i += LANES) {
+            Vec v = load(x + i);
+            UNROLL for (int bit = 0; 1 << bit < LANES; bit++) {
+                const Words sign = OP(slli_epi32)(OP(srli_epi32)(lane_numbers(), bit), 31);
+                v = partner(v, 1 << bit) + as_floats(BITS(xor)(as_words(v), sign));
+            }
+            store(x + i, v);
+        }
+        for (Index d = LANES; d < size; d *= 2)
+            for (Index start = 0; start < n; start += 2 * d)
+                for (Index i = start; i < start + d; i += LANES) {
+                    const Vec a = load(x + i), b = load(x + i + d);
+                    store(x + i, a + b), store(x + i + d, a - b);
+                }
+        return std::sqrt(float(size));
+    }
+    static INLINE float pack(float* x, Index n, Word* out, Index stride, bool weights) {
+        const float gain = rotate(x, n);
+        const Extent e = measure(x, n);
+        const float step = std::max(e.peak / (weights ? WEIGHT_PEAK : 127), 1e-30f);
+        const Vec scale = splat(1 / step);
+        const Words offset = splat_word(weights ? 0 : 0x80808080);
+        for (Index i = 0; i < n; i += BLOCK * PER_WORD, out += stride)
+            UNROLL for (Index j = 0; j < BLOCK; j += LANES) {
+                // This shuffles the elements, but the same way for both operands.
+                auto part = [&](Index k) { return to_int(load(x + i + j * PER_WORD + k * LANES) * scale); };
+                const Words bytes = OP(packs_epi16)(OP(packs_epi32)(part(0), part(1)), OP(packs_epi32)(part(2), part(3)));
+                store(out + j, BITS(xor)(bytes, offset));
+            }
+        return e.peak > 0 ? step * e.factor / gain : 0 * e.factor;
+    }
+    static INLINE Words dot(Words sum, Words a, Words b) {
+#ifdef VNNI
+        return VNNI(dpbusd)(sum, a, b);
+#else
+        return add_now(sum, OP(madd_epi16)(OP(maddubs_epi16)(a, b), splat_word(0x00010001)));
+#endif
+    }
+};
+
+#ifdef __AVX512BF16__
+struct Bf16 {
+    static constexpr Index PER_WORD = 2;
+    static constexpr bool SCALED = false, OFFSET = false;
+
+    static INLINE float pack(float* x, Index n, Word* out, Index stride, bool /*weights*/) {
+        for (Index i = 0; i < n; i += 2 * LANES, out += stride)
+            store(out, (Words)_mm512_cvtne2ps_pbh(load(x + i + LANES), load(x + i)));
+        return 1;
+    }
+    static Words pair(Vec low, Vec high) {
+        const Words lanes = lane_numbers();
+        const Words order = BITS(or)(lanes, OP(slli_epi32)(OP(add_epi32)(lanes, splat_word(LANES)), 16));
+        return _mm512_permutexvar_epi16(order, (Words)_mm512_cvtne2ps_pbh(high, low));
+    }
+    static INLINE Words dot(Words sum, Words a, Words b) {
+        return as_words(_mm512_dpbf16_ps(as_floats(sum), (__m512bh)a, (__m512bh)b));
+    }
+};
+#endif

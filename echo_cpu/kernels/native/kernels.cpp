@@ -1,0 +1,67 @@
+// The C interface. setup.py compiles this file once per instruction set, and library.py loads the one
+// that the CPU can run. It includes no header of torch or Python. Each call returns 0 on success.
+#include <type_traits>
+
+#include "attention.h"
+#include "product.h"
+
+#if defined(__AMX_BF16__) && defined(__linux__)
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
+
+#ifdef _WIN32
+#define EXPORT extern "C" __declspec(dllexport)
+#else
+#define EXPORT extern "C" __attribute__((visibility("default")))
+#endif
+
+enum FormatId { INT16, INT8, BF16 };  // mirrored in library.py
+
+template <class Body>
+int with_format(Index format, Body body) {
+    try {
+        switch (format) {
+            case INT16: return body(Int16{}), 0;
+            case INT8: return body(Int8{}), 0;
+#ifdef __AVX512BF16__
+            case BF16: return body(Bf16{}), 0;
+#endif
+        }
+    } catch (const std::exception&) {  // only allocation can throw
+    }
+    return 1;
+}
+
+EXPORT int echo_start() {
+#if defined(__AMX_BF16__) && defined(__linux__)
+    return int(syscall(SYS_arch_prctl, 0x1023 /* ARCH_REQ_XCOMP_PERM */, 18 /* XFEATURE_XTILEDATA */));
+#else
+    return 0;
+#endif
+}
+
+EXPORT Index echo_packed_words(Index format, const Packing* job) {
+    Index words = 0;
+    with_format(format, [&](auto f) { words = Weights<decltype(f)>(job->columns, job->width, job->taps).size(); });
+    return words;
+}
+
+EXPORT int echo_pack(const Threads* threads, Index format, const Packing* job) {
+    return with_format(format, [&](auto f) { pack_weights<decltype(f)>(*threads, *job); });
+}
+
+EXPORT int echo_product(const Threads* threads, Index format, const Product* job) {
+    return with_format(format, [&](auto f) { product<decltype(f)>(*threads, *job); });
+}
+
+EXPORT int echo_heads(const Threads* threads, Index format, const Heads* job) {
+    return with_format(format, [&](auto) { prepare_heads(*threads, *job); });
+}
+
+EXPORT int echo_attend(const Threads* threads, Index format, const Attention* job) {
+    // Eight bits are too few for logits.
+    return with_format(format, [&](auto f) {
+        attend<std::conditional_t<std::is_same_v<decltype(f), Int8>, Int16, decltype(f)>>(*threads, *job);
+    });
+}

@@ -1,0 +1,117 @@
+// The two packed operands, and their product.
+#pragma once
+#include "tile.h"
+
+constexpr Index COLUMN_UNIT = 32;  // columns are padded to this
+
+inline Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
+inline Index round_up(Index a, Index b) { return ceil_div(a, b) * b; }
+
+// How a row of `width` elements divides into blocks and chunks.
+template <class Format>
+struct Depth {
+    static constexpr Index PER_BLOCK = BLOCK * Format::PER_WORD, CHUNK_BLOCKS = CHUNK / PER_BLOCK;
+    Index width, blocks, chunks;
+
+    explicit Depth(Index width) : width(width), blocks(ceil_div(width, PER_BLOCK)), chunks(ceil_div(width, CHUNK)) {}
+    Index blocks_in(Index chunk) const { return std::min(CHUNK_BLOCKS, blocks - chunk * CHUNK_BLOCKS); }
+
+    // Gathers one chunk from value(i, remaining), which gives the vector at element i, zero past the end.
+    template <class Value>
+    INLINE float pack(Index chunk, Value value, Word* out, Index stride, bool weights) const {
+        alignas(64) float x[CHUNK];
+        const Index start = chunk * CHUNK, n = blocks_in(chunk) * PER_BLOCK, whole = std::min(n, width - start) / LANES * LANES;
+        for (Index i = 0; i < whole; i += LANES) store(x + i, value(start + i, LANES));
+        for (Index i = whole; i < n; i += LANES) store(x + i, value(start + i, width - start - i));
+        return Format::pack(x, n, out, stride, weights);
+    }
+};
+
+// Activations: words [block][row][BLOCK], then scales [chunk][row]. A tile may start at any row, so a
+// convolution's taps are the same rows at different offsets.
+template <class Format>
+struct Rows {
+    Depth<Format> depth;
+    Index capacity;  // room for a last, partial tile; odd, so that blocks fall into different cache sets
+    Word* words = nullptr;
+
+    Rows(Index rows, Index width) : depth(width), capacity((rows + Tile<Format>::ROWS) | 1) {}
+    Index size() const { return (depth.blocks * BLOCK + depth.chunks) * capacity; }
+    Word* at(Index chunk, Index row) const { return words + (chunk * depth.CHUNK_BLOCKS * capacity + row) * BLOCK; }
+    float* scales(Index chunk) const { return (float*)words + (depth.blocks * BLOCK + chunk) * capacity; }
+
+    template <class Value>
+    INLINE void set(Index row, Value value) const {
+        for (Index c = 0; c < depth.chunks; c++) scales(c)[row] = depth.pack(c, value, at(c, row), capacity * BLOCK, false);
+    }
+    // The sums of the rows past the end are never read, but stale scales could be slow denormals.
+    void end_at(Index row) const {
+        for (Index c = 0; c < depth.chunks; c++) std::fill(scales(c) + row, scales(c) + row + Tile<Format>::ROWS, 0.f);
+    }
+};
+
+// Weights: [panel][tap][chunk] of pieces. A piece is scales [PANEL], offsets [PANEL], words [word][PANEL].
+template <class Format>
+struct Weights {
+    static constexpr Index HEADER = 2 * PANEL;
+    Depth<Format> depth;
+    Index columns, taps;
+    Word* words;
+
+    Weights(Index columns, Index width, Index taps, Word* words = nullptr)
+        : depth(width), columns(round_up(columns, COLUMN_UNIT)), taps(taps), words(words) {}
+    Index tap_size() const { return depth.chunks * HEADER + depth.blocks * BLOCK * PANEL; }
+    Index size() const { return columns / PANEL * taps * tap_size(); }
+    Word* piece(Index column, Index tap, Index chunk) const {
+        return words + (column / PANEL * taps + tap) * tap_size() + chunk * (HEADER + depth.CHUNK_BLOCKS * BLOCK * PANEL);
+    }
+
+    // Fills one panel. source(column) gives that column's value function, as for Depth::pack.
+    template <class Source>
+    void set(Index first, Index tap, Source source) const {
+        alignas(64) Word packed[PANEL][CHUNK / Format::PER_WORD + BLOCK];
+        for (Index c = 0; c < depth.chunks; c++) {
+            Word* out = piece(first, tap, c);
+            const Index n = depth.blocks_in(c) * BLOCK;
+            for (Index j = 0; j < PANEL; j++) ((float*)out)[j] = depth.pack(c, source(first + j), packed[j], BLOCK, true);
+            for (Index w = 0; w < n; w++)
+                UNROLL for (Index j = 0; j < PANEL; j++) out[HEADER + w * PANEL + j] = packed[j][w];
+            if constexpr (Format::OFFSET)  // cancels the 128 that every activation carries
+                for (Index j = 0; j < PANEL; j += LANES) {
+                    Words sum = splat_word(0);
+                    for (Index w = 0; w < n; w++)
+                        sum = Format::dot(sum, splat_word(0x80808080), load(out + HEADER + w * PANEL + j));
+                    store(out + PANEL + j, OP(sub_epi32)(splat_word(0), sum));
+                }
+        }
+    }
+};
+
+struct Span {
+    Index start, count;
+};
+
+// sums[r][c] = the sum over taps of rows[r + tap * dilation] . weights[c][tap], for whole tiles.
+template <class Format>
+void multiply(const Rows<Format>& a, Span rows, const Weights<Format>& w, Span columns, Index dilation, float* sums,
+              Index stride) {
+    const Index tiles = ceil_div(rows.count, Tile<Format>::ROWS), pieces = w.taps * w.depth.chunks;
+    for (Index p = 0; p < pieces; p++) {
+        const Index tap = p / w.depth.chunks, chunk = p % w.depth.chunks, blocks = w.depth.blocks_in(chunk);
+        for (Index c = 0; c < columns.count; c += PANEL) {
+            const Word* piece = w.piece(columns.start + c, tap, chunk);
+            // The tiles that share this piece each fetch a part of the next from memory.
+            const Word* next = c + PANEL < columns.count ? w.piece(columns.start + c + PANEL, tap, chunk)
+                               : p + 1 < pieces ? w.piece(columns.start, (p + 1) / w.depth.chunks, (p + 1) % w.depth.chunks)
+                                                : piece;
+            const Index lines = ceil_div(PANEL + 1, tiles);
+            for (Index t = 0; t < tiles; t++) {
+                const Index r = t * Tile<Format>::ROWS, row = rows.start + r + tap * dilation;
+                const Index fetched = t * lines * blocks;
+                Tile<Format>::run({a.at(chunk, row), a.capacity * BLOCK, piece + w.HEADER, blocks, a.scales(chunk) + row,
+                                   (const float*)piece, piece + PANEL, sums + r * stride + c, stride, p == 0,
+                                   (const char*)next + fetched * 64, fetched < (PANEL + 1) * blocks ? lines : 0});
+            }
+        }
+    }
+}

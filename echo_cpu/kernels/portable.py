@@ -1,0 +1,153 @@
+"""The arithmetic in plain torch: fp32 on any CPU, bf16 through oneDNN, and the GPU."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from . import pointwise
+from .compiling import Compiler
+from .interface import Arithmetic, Convolution, Kernel, KeyValues, Linear, Norm
+
+PRECISIONS = {torch.float32: "fp32", torch.bfloat16: "bf16", torch.float16: "fp16"}
+SLAB_ELEMENTS = 1 << 22  # how much of a two-byte weight is widened at once: it should stay in cache
+
+
+class TorchArithmetic(Arithmetic):
+    """Products and attention in `dtype`; norms and residuals in fp32."""
+
+    def __init__(
+        self,
+        dtype: torch.dtype = torch.float32,
+        device: str = "cpu",
+        *,
+        onednn: bool = False,
+        plain_attention: bool = False,
+        compiler: Compiler | None = None,
+    ) -> None:
+        self.dtype, self.device = dtype, torch.device(device)
+        self.onednn, self.plain_attention = onednn, plain_attention
+        self.fused = compiler or Compiler()
+        self.precision = PRECISIONS[dtype]
+        self.description = (
+            f"{self.precision} (torch{', oneDNN' * onednn}{', plain attention' * plain_attention})"
+        )
+        self._scratch = threading.local()
+
+    def linear(self, *weights: Tensor, bias: Tensor | None = None) -> Linear:
+        return _Linear(self, self._hold(torch.cat(weights)), None if bias is None else self.keep(bias))
+
+    def swiglu(self, w1: Tensor, w3: Tensor) -> Linear:
+        return _Linear(self, self._hold(torch.cat([w1, w3])), None, swiglu=True)
+
+    def convolution(self, kernel: Kernel) -> Convolution:
+        return _Convolution(self, kernel)
+
+    def prepare_heads(self, x: Tensor, gain: Tensor | None, rope: Tensor | None, rotated: int) -> Tensor:
+        return self.fused(pointwise.prepare_heads, x, gain, rope, rotated)
+
+    def attend(
+        self,
+        queries: Tensor,
+        keys: Tensor,
+        values: Tensor,
+        contexts: Sequence[Sequence[KeyValues]],
+        *,
+        gate: Tensor | None = None,
+        window: int | None = None,
+    ) -> Tensor:
+        outputs = []
+        for i, context in enumerate(contexts):
+            k = torch.cat([*(part.keys for part in context), keys[i]])
+            v = torch.cat([*(part.values for part in context), values[i]])
+            mask = None
+            if window is not None:
+                past = len(k) - len(keys[i])
+                mask = torch.ones(len(keys[i]), len(k), dtype=torch.bool, device=self.device)
+                mask = mask.tril(past).triu(past - window + 1)
+            q, k, v = (x.to(self.dtype).transpose(0, 1)[None] for x in (queries[i], k, v))
+            with (
+                sdpa_kernel(SDPBackend.MATH if self.plain_attention else _FUSED)
+                if q.is_cuda
+                else nullcontext()
+            ):
+                outputs.append(F.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2))
+        y = torch.cat(outputs).flatten(2)
+        if gate is None:
+            return y.float()
+        return self.fused(pointwise.gated, y.flatten(0, 1), gate.flatten(2).flatten(0, 1)).view(y.shape)
+
+    def multiply(self, x: Tensor, weight: Tensor) -> Tensor:
+        """x [rows, in] times a held weight [out, in], in `dtype`."""
+        if weight.dtype == self.dtype:
+            return self._product(x.to(self.dtype), weight)
+        # Fresh memory for each widened weight would cost up to three times the product.
+        slabs = weight.split(max(1, SLAB_ELEMENTS // weight.shape[1]))
+        if len(getattr(self._scratch, "buffer", ())) < slabs[0].numel():
+            self._scratch.buffer = x.new_empty(slabs[0].numel())
+        buffer = self._scratch.buffer
+        parts = [self._product(x, buffer[: slab.numel()].view(slab.shape).copy_(slab)) for slab in slabs]
+        return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
+
+    def _product(self, x: Tensor, weight: Tensor) -> Tensor:
+        if self.onednn:
+            return torch.ops.mkldnn._linear_pointwise(x.contiguous(), weight, None, "none", [], "")
+        return F.linear(x, weight)
+
+    def _hold(self, weight: Tensor) -> Tensor:
+        """Two-byte weights stay so in fp32 arithmetic, which loses nothing."""
+        narrow = self.dtype == torch.float32 and weight.element_size() == 2
+        return weight.to(self.device, weight.dtype if narrow else self.dtype)
+
+
+# cuDNN's attention is left out: it builds a plan for each new length, which takes longer than a pass.
+_FUSED = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
+
+class _Linear:
+    def __init__(
+        self, ops: TorchArithmetic, weight: Tensor, bias: Tensor | None, swiglu: bool = False
+    ) -> None:
+        self.ops, self.weight, self.bias, self.swiglu = ops, weight, bias, swiglu
+
+    def __call__(
+        self, x: Tensor, *, norm: Norm | None = None, add_to: Tensor | None = None, gain: Tensor | None = None
+    ) -> Tensor:
+        y = x.reshape(-1, x.shape[-1])
+        if norm is not None:
+            y = self.ops.fused(pointwise.rms_norm, y, *norm)
+        y = self.ops.multiply(y, self.weight)
+        y = self.ops.fused(pointwise.swiglu, *y.chunk(2, dim=1)) if self.swiglu else y.float()
+        y = y.view(*x.shape[:-1], y.shape[1])
+        if self.bias is not None:
+            y += self.bias
+        if gain is not None:
+            y *= gain
+        return y if add_to is None else y.add_(add_to)
+
+
+class _Convolution:
+    def __init__(self, ops: TorchArithmetic, kernel: Kernel) -> None:
+        self.ops, self.dilation = ops, kernel.dilation
+        # [rows, channels] is a channels-last image one pixel high, which oneDNN takes without a copy.
+        self.weight = (
+            kernel.weight.to(ops.device, ops.dtype, copy=True).contiguous()[:, None].permute(0, 3, 1, 2)
+        )
+        self.bias = ops.keep(kernel.bias).to(ops.dtype)
+        alpha = None if kernel.snake is None else ops.keep(kernel.snake)
+        self.snake = None if alpha is None else (alpha, pointwise.inverse_alpha(alpha))
+
+    def __call__(self, x: Tensor, history: Tensor, add_to: Tensor | None = None) -> Tensor:
+        if not len(x):
+            return x.new_empty(0, len(self.weight))
+        if len(history):
+            x = torch.cat([history, x])
+        if self.snake is not None:
+            x = self.ops.fused(pointwise.snake, x, *self.snake)
+        image = x.to(self.ops.dtype)[None, None].permute(0, 3, 1, 2)
+        y = F.conv2d(image, self.weight, self.bias, dilation=(1, self.dilation))[0, :, 0].T.float()
+        return y if add_to is None else y.add_(add_to)

@@ -1,0 +1,47 @@
+"""Holds an arithmetic to fp32 on extreme values before it is trusted with speech."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from .interface import Arithmetic, Kernel, Norm
+from .portable import TorchArithmetic
+
+# About 10 dB under what each format reaches on these values when it works.
+FLOOR_DB = {"fp32": 100, "int16": 58, "bf16": 38, "int8": 24}
+
+
+def snr_db(expected: Tensor, actual: Tensor) -> float:
+    """Signal over error, in decibels. NaN if either is not finite."""
+    expected, actual = expected.double(), actual.double()
+    return float(20 * torch.log10(expected.norm() / (actual - expected).norm()))
+
+
+def passes_check(ops: Arithmetic) -> bool:
+    pairs = zip(_probe(TorchArithmetic()), _probe(ops), strict=True)
+    return all(snr_db(*row) >= FLOOR_DB[ops.precision] for pair in pairs for row in zip(*pair, strict=True))
+
+
+def _probe(ops: Arithmetic) -> list[Tensor]:
+    """Results whose rows are judged one by one, so that a large row cannot hide a wrong small one."""
+    generator = torch.Generator().manual_seed(0)
+
+    def random(*shape: int) -> Tensor:
+        return torch.randn(shape, generator=generator)
+
+    width = 600  # more than a chunk, and not a whole block
+    weight, x = random(70, width) / math.sqrt(width), random(7, width)
+    weight[0], x[0] = 1, 1  # parallel rows give the largest sum, and full-range bytes saturate
+    weight[1], x[1] = x[2], -1
+    x[3, 5], x[4], x[5] = 3e4, x[4] * 1e20, x[5] * 1e-20
+    plain, hidden = random(5, width), random(1, 9, 4, 2, 32)
+    kernel = Kernel(random(40, 3, width) / 40, random(40), 2, random(width) + 3)
+    q, k, v, gate = hidden.unbind(2)
+    q = ops.prepare_heads(q, random(2, 32), random(9, 16, 2) / 2, 1)
+    return [
+        ops.linear(weight)(x),
+        ops.swiglu(weight[2:], weight[2:].flip(0))(plain * 190, norm=Norm(random(width), random(width))),
+        ops.convolution(kernel)(plain, random(4, width)),
+        ops.attend(q, k, v, [[]], gate=gate, window=5),
+    ]
