@@ -1,0 +1,78 @@
+"""The three encoders that turn text, a reference and earlier frames into keys and values for the DiT."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from ..kernels.interface import KeyValues
+from .attention import Attention, rotated_heads
+from .parts import Scope, rope_table
+
+Context = list[KeyValues]  # one per block of the DiT; it does not depend on t
+
+
+class _Block:
+    def __init__(self, w: Scope) -> None:
+        self.attention = Attention(w / "attention", rotate_half=False)
+        self.up, self.down = (w / "mlp").mlp()
+        self.attention_norm, self.mlp_norm = w.norm("attention_norm"), w.norm("mlp_norm")
+
+    def __call__(self, x: Tensor, rope: Tensor, causal: bool) -> Tensor:
+        x = self.attention(x, self.attention_norm, rope, [()], causal=causal)
+        return self.down(self.up(x, norm=self.mlp_norm), add_to=x)
+
+
+class _Encoder:
+    def __init__(self, w: Scope, kind: str) -> None:
+        self.ops = w.ops
+        self.blocks = [_Block(block) for block in (w / f"{kind}_encoder.blocks").numbered("mlp.w1.weight")]
+        self.norm = w.norm(f"{kind}_norm")
+        self.projections = [
+            (
+                block.linear(f"attention.wk_{kind}", f"attention.wv_{kind}"),
+                block.keep("attention.k_norm.weight"),
+            )
+            for block in (w / "blocks").numbered("mlp.w1.weight")
+        ]
+
+    def _context(self, x: Tensor, *, causal: bool, key_positions: Tensor | None = None) -> Context:
+        rope = self.ops.keep(rope_table(torch.arange(len(x)), self.blocks[0].attention.head_size))
+        x = x[None]
+        for block in self.blocks:
+            x = block(x, rope, causal)
+
+        heads, size = self.projections[0][1].shape
+        key_rope = None if key_positions is None else self.ops.keep(rope_table(key_positions, size))
+        context = []
+        for project, k_norm in self.projections:
+            k, v = project(x, norm=self.norm).unflatten(-1, (2, heads, size)).unbind(2)
+            context.append(
+                KeyValues(self.ops.prepare_heads(k, k_norm, key_rope, rotated_heads(heads))[0], v[0])
+            )
+        return context
+
+
+class TextEncoder(_Encoder):
+    def __init__(self, w: Scope) -> None:
+        super().__init__(w, "text")
+        self.embedding = w.keep("text_encoder.text_embedding.weight")
+
+    def __call__(self, tokens: list[int]) -> Context:
+        return self._context(self.embedding[tokens], causal=False)
+
+
+class FrameEncoder(_Encoder):
+    """For a reference ("speaker") or for the frames before a block ("latent")."""
+
+    def __init__(self, w: Scope, kind: Literal["speaker", "latent"]) -> None:
+        super().__init__(w, kind)
+        self.in_proj = w.linear(f"{kind}_encoder.in_proj")
+        self.patch = w[f"{kind}_encoder.in_proj.weight"].shape[1] // len(w["out_proj.bias"])
+        self.has_positions = kind == "latent"
+
+    def __call__(self, latents: Tensor) -> Context:
+        """`latents` is [frames, latent size], a whole number of patches."""
+        x = self.in_proj(self.ops.keep(latents).view(len(latents) // self.patch, -1)) / 6
+        positions = torch.arange(len(x)) * self.patch if self.has_positions else None
+        return self._context(x, causal=True, key_positions=positions)
