@@ -1,0 +1,5 @@
+"""One generation: from a piece of text to latents, and between latents and samples."""
+
+from .engine import Engine, Take
+
+__all__ = ["Engine", "Take"]

@@ -1,0 +1,57 @@
+"""Where speech ends in a window of latents. The model fills the rest with frames near zero."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+FLAT_FRAMES = 20
+CLEARANCE = 4  # flat frames that must follow speech before we believe that it ended and was not cut off
+
+# Speech that resumes after a flat stretch: this many frames in a row above this RMS. A stray frame does not count.
+RESUMED_FRAMES, RESUMED_RMS = 4, 0.2
+
+# Predictions are averages, so speech in them is faint, and its end still moves in later steps.
+FORESIGHT_T = 0.85
+FORESEEN_RMS = 0.1
+MARGIN_FRAMES, MARGIN_SHARE = 10, 0.04
+
+
+def first_flat(latents: Tensor) -> int:
+    """Upstream's rule: the first frame whose next 20, padded with zeros, are flat."""
+    if not len(latents):
+        return 0
+    windows = F.pad(latents, (0, 0, 0, FLAT_FRAMES - 1)).unfold(0, FLAT_FRAMES, 1).flatten(1)
+    flat = ((windows.std(dim=1) < 0.05) & (windows.mean(dim=1).abs() < 0.1)).nonzero()
+    return int(flat[0]) if len(flat) else len(latents)
+
+
+def _rms(latents: Tensor) -> Tensor:
+    return torch.linalg.vector_norm(latents, dim=1) / math.sqrt(latents.shape[1])
+
+
+class Ending:
+    """A benchmark on random weights, which never fall silent, replaces these two answers."""
+
+    def end(self, latents: Tensor) -> int:
+        """Like `first_flat`, except that a pause with more speech after it is not the end."""
+        end = first_flat(latents)
+        while len(latents) - end >= RESUMED_FRAMES:
+            resumed = (_rms(latents[end:]) > RESUMED_RMS).unfold(0, RESUMED_FRAMES, 1).all(dim=1).nonzero()
+            if not len(resumed):
+                break
+            start = end + int(resumed[0]) + RESUMED_FRAMES
+            end = start + first_flat(latents[start:])
+        return end
+
+    def foreseen_end(self, predicted: Tensor) -> int:
+        """After the last trace of speech anywhere in a prediction, so that no pause can pass for the end."""
+        active = (_rms(predicted) > FORESEEN_RMS).nonzero()
+        return int(active[-1]) + 1 if len(active) else len(predicted)
+
+    def frames_worth_keeping(self, predicted: Tensor, t: float, at_least: int) -> int:
+        if t > FORESIGHT_T:
+            return len(predicted)
+        end = max(self.foreseen_end(predicted), at_least)
+        return min(len(predicted), end + MARGIN_FRAMES + round(MARGIN_SHARE * end))

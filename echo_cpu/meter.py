@@ -1,0 +1,46 @@
+"""The record of one job, and the caller's way to watch and stop it."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from .errors import Cancelled
+
+
+@dataclass
+class Meter:
+    on_progress: Callable[[str, int, int], None] | None = None  # stage, done, total
+    cancel: threading.Event = field(default_factory=threading.Event)
+
+    stages: dict[str, float] = field(default_factory=dict)  # seconds in load, voice, text, sample and decode
+    passes: int = 0  # of the DiT, a guidance branch counting as one
+    frame_passes: int = 0  # the sum of their lengths
+    retries: int = 0  # generations thrown away because their window was too short
+    warnings: list[str] = field(default_factory=list)
+
+    _nesting: threading.local = field(default_factory=threading.local, repr=False)
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        """Count the block's time under `name`, and not under a stage that encloses it."""
+        outer, self._nesting.inner = getattr(self._nesting, "inner", 0.0), 0.0
+        start = time.perf_counter()
+        try:
+            yield
+        finally:
+            seconds = time.perf_counter() - start
+            self.stages[name] = self.stages.get(name, 0.0) + seconds - self._nesting.inner
+            self._nesting.inner = outer + seconds
+
+    def advance(self, stage: str, done: int, total: int) -> None:
+        """Report progress. This is where cancelled work stops."""
+        if self.on_progress is not None:
+            self.on_progress(stage, done, total)
+        if self.cancel.is_set():
+            raise Cancelled("The work was cancelled.")
+
+    def warn(self, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
