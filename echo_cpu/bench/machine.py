@@ -1,0 +1,26 @@
+"""A description of this machine, for `info` and for every recorded result."""
+
+import platform
+from importlib.metadata import version
+from typing import Any
+
+import psutil
+import torch
+
+from ..kernels.cpu import cpu_flags, cpu_name
+
+
+def describe_machine() -> dict[str, Any]:
+    return {
+        "cpu": cpu_name(),
+        "flags": sorted(cpu_flags()),
+        "threads": torch.get_num_threads(),
+        "memory_gib": round(psutil.virtual_memory().total / 2**30, 1),
+        "gpu": torch.cuda.get_device_name() if torch.cuda.is_available() else None,
+        "system": f"{platform.system()} {platform.machine()}",
+        "versions": {
+            "echo-cpu": version("echo-cpu"),
+            "torch": torch.__version__,
+            "python": platform.python_version(),
+        },
+    }

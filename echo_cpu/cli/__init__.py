@@ -1,0 +1,53 @@
+"""The `echo-cpu` command. Each command's file parses, calls and prints, and imports torch only when it runs."""
+
+import importlib
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from .terminal import reporting
+
+# Each names a module with a function `command`, or a Typer `app` of subcommands.
+COMMANDS = ("info",)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"echo-cpu {version('echo-cpu')}")
+        raise typer.Exit
+
+
+def _global_options(
+    show_version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+    debug: Annotated[bool, typer.Option("--debug", help="Show tracebacks. Goes with any command.")] = False,
+) -> None:
+    """Echo-TTS voice-cloning text to speech, fast on a CPU."""
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_global_options)
+    for name in COMMANDS:
+        module = importlib.import_module(f".{name}", __name__)
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name)
+        else:
+            app.command(name)(module.command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    options = [argument for argument in arguments[:end] if argument != "--debug"]
+    with reporting(debug=len(options) < end):
+        build_app()(options + arguments[end:], prog_name="echo-cpu")

@@ -1,0 +1,114 @@
+"""The options that several commands share, each declared once."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, is_dataclass
+from typing import Annotated, Any
+
+import typer
+
+from ..presets import DESCRIPTIONS, PRECISIONS
+
+
+def _model(text: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="Model", **more)
+
+
+def _sampling(text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="Changes to the preset", show_default=False)
+
+
+Json = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+Preset = Annotated[str, typer.Option(help=f"One of {', '.join(DESCRIPTIONS)}.")]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same speech.")]
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """The arguments of `Echo.load`."""
+
+    model: Annotated[
+        str, _model("base (the published weights), demo, a folder or a Hub id.", envvar="ECHO_CPU_MODEL")
+    ] = "base"
+    codec: Annotated[
+        str | None, _model("A folder or Hub id. By default the model's own, or the published one.")
+    ] = None
+    device: Annotated[str, _model("cpu, or hybrid for the DiT on a GPU and the codec on the CPU.")] = "cpu"
+    precision: Annotated[str, _model(f"One of {', '.join(PRECISIONS)}.")] = "auto"
+    threads: Annotated[int | None, _model("By default, the physical cores that this process may use.")] = None
+    compile: Annotated[
+        bool | None,
+        _model("Use torch.compile. By default only where it repays its time.", "--compile/--no-compile"),
+    ] = None
+
+
+@dataclass(frozen=True)
+class SamplingOptions:
+    """The fields of a preset. None leaves one as the preset has it."""
+
+    steps: Annotated[int | None, _sampling("Euler steps.")] = None
+    schedule: Annotated[str | None, _sampling("linear or sway.")] = None
+    guidance: Annotated[str | None, _sampling("joint or independent.")] = None
+    cfg_scale: Annotated[float | None, _sampling("Scale of joint guidance (8 with a voice, 3 without).")] = (
+        None
+    )
+    cfg_text: Annotated[float | None, _sampling("Scale of text guidance (3).")] = None
+    cfg_speaker: Annotated[float | None, _sampling("Scale of speaker guidance (8).")] = None
+    cfg_min_t: Annotated[float | None, _sampling("Guide while t is at least this.")] = None
+    cfg_max_t: Annotated[float | None, _sampling("Guide while t is at most this (1).")] = None
+    truncation: Annotated[float | None, _sampling("Factor on the initial noise (0.8).")] = None
+    rescale_k: Annotated[float | None, _sampling("Temporal score rescaling; above 1 is flatter (1).")] = None
+    rescale_sigma: Annotated[float | None, _sampling("The noise level at which rescaling sets in (3).")] = (
+        None
+    )
+    force_speaker: Annotated[
+        float | None, _sampling("Try 1.5 if the voice drifts from its reference (1).")
+    ] = None
+    force_speaker_layers: Annotated[int | None, _sampling("Force the speaker in this many blocks (all).")] = (
+        None
+    )
+    force_speaker_min_t: Annotated[float | None, _sampling("Force it while t is at least this (0.9).")] = None
+    frames: Annotated[int | None, _sampling("Pin the window, up to 640: no estimate and no retry.")] = None
+    frames_per_byte: Annotated[float | None, _sampling("For the estimate of the window (3; turbo 1.9).")] = (
+        None
+    )
+    block_frames: Annotated[
+        int | None, _sampling("Sample in blocks of this many frames (a multiple of 4).")
+    ] = None
+    fp32_codec: Annotated[
+        bool | None, _sampling("Decode in fp32 whatever the precision.", "--fp32-codec/--no-fp32-codec")
+    ] = None
+    drop_silence: Annotated[
+        bool | None,
+        _sampling("Stop computing the silence after the speech.", "--drop-silence/--no-drop-silence"),
+    ] = None
+    int8: Annotated[bool | None, _sampling("Use int8 where it is clearly faster.", "--int8/--no-int8")] = None
+
+    def overrides(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take a dataclass of options as one parameter. Typer sees the fields."""
+    groups: dict[str, Any] = {}
+    flat: list[inspect.Parameter] = []
+    for name, parameter in inspect.signature(command).parameters.items():
+        if is_dataclass(parameter.annotation):
+            groups[name] = parameter.annotation
+            flat += inspect.signature(groups[name]).parameters.values()
+        else:
+            flat.append(parameter)
+
+    @functools.wraps(command)
+    def call(**values: Any) -> None:
+        built = {
+            name: group(**{field: values.pop(field) for field in group.__dataclass_fields__})
+            for name, group in groups.items()
+        }
+        command(**values, **built)
+
+    call.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    keywords = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in flat]
+    call.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    return call
