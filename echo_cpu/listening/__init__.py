@@ -1,0 +1,1 @@
+"""Models that judge speech: which words it holds, and whose voice it is."""

@@ -1,0 +1,176 @@
+"""What Whisper hears in a recording, and how far that is from a text."""
+
+import logging
+import os
+import re
+import unicodedata
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soxr
+
+from ..audio.samples import Samples, checked
+from ..errors import EchoError, InputError
+from ..text.cleaning import clean
+from ..text.normalizing import into_words
+from ..text.pronunciations import Pronunciations
+from ..units import SAMPLE_RATE
+from .extra import require
+
+log = logging.getLogger(__name__)
+
+DEFAULT_MODEL = "openai/whisper-small"
+
+_FILES = (
+    "config.json",
+    "generation_config.json",
+    "preprocessor_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "model.safetensors",
+)
+_RATE = 16_000
+_SILENT = 1e-3  # a peak of -60 dB. Whisper invents words for silence.
+_TOKENS_PER_SECOND = 10  # twice the fastest speech: it stops a transcript that repeats itself
+
+_CUES = (
+    "laugh|chuckl|giggl|sigh|cough|gasp|groan|sniff|snort|yawn|whisper|shout|scream|sob|cries|crying|"
+    "inhal|exhal|breath|singing|sings|humming|hums|whistl|clears throat|applause|music|pause"
+)
+# Other words in brackets are spoken.
+_NOT_SPOKEN = re.compile(
+    rf"\[(?:S\d|blank_audio|pause[^\]]*)\]|[(\[*](?:{_CUES})(?:e?s|e|b?ing|ter)?(?: \w+ly)?[)\]*]",
+    re.IGNORECASE,
+)
+_OPTIONAL_AND = re.compile(r"\b(hundred|thousand|million|billion) and\b")
+
+
+class Transcriber:
+    """English speech to text. `model` is a Whisper model's Hub id or folder."""
+
+    def __init__(self, model: str | os.PathLike[str] = DEFAULT_MODEL) -> None:
+        require("transformers", "rapidfuzz")
+        self.name = os.fspath(model)
+        folder = _locate(self.name)
+        with _quietly():
+            import torch
+            from transformers import WhisperForConditionalGeneration, WhisperProcessor
+
+            try:
+                self._processor = WhisperProcessor.from_pretrained(folder, local_files_only=True)
+                loaded: Any = WhisperForConditionalGeneration.from_pretrained(
+                    folder, local_files_only=True, dtype=torch.float32, output_loading_info=True
+                )
+                self._model, report = loaded
+                if report["missing_keys"]:
+                    raise ValueError(f"it lacks {len(report['missing_keys'])} tensors")
+            except Exception as error:  # each file's parser has exceptions of its own
+                raise InputError(
+                    f"{folder} is not a Whisper model: {_first_line(error)}. Name one such as {DEFAULT_MODEL}."
+                ) from error
+
+    def transcribe(self, samples: Samples) -> str:
+        """The words in mono 44.1 kHz audio of any length."""
+        audio = soxr.resample(checked(samples), SAMPLE_RATE, _RATE)
+        with _quietly():
+            return " ".join(self._hear(piece) for piece in _pieces(audio)).strip()
+
+    def _hear(self, piece: Samples) -> str:
+        if np.abs(piece).max(initial=0) < _SILENT:
+            return ""
+        features = self._processor(piece, sampling_rate=_RATE, return_tensors="pt").input_features
+        multilingual = getattr(self._model.generation_config, "is_multilingual", False)
+        tokens = self._model.generate(
+            features,
+            language="en" if multilingual else None,
+            task="transcribe" if multilingual else None,
+            max_new_tokens=16 + _TOKENS_PER_SECOND * len(piece) // _RATE,
+        )
+        return str(self._processor.batch_decode(tokens, skip_special_tokens=True)[0]).strip()
+
+
+def word_errors(expected: str, heard: str) -> tuple[int, int]:
+    """How many words were changed, lost or added, and how many were expected.
+
+    Speaker tags, cues, case, punctuation, digits for words and "sea shell" for "seashell" are no errors.
+    """
+    require("rapidfuzz")
+    from rapidfuzz.distance import Levenshtein
+
+    wanted, got = spoken_words(expected), spoken_words(heard)
+    errors = 0
+    for equal, group in groupby(Levenshtein.opcodes(wanted, got), lambda edit: edit.tag == "equal"):
+        edits = list(group)
+        ours, theirs = (
+            wanted[edits[0].src_start : edits[-1].src_end],
+            got[edits[0].dest_start : edits[-1].dest_end],
+        )
+        if not equal and "".join(ours) != "".join(theirs):
+            errors += Levenshtein.distance(ours, theirs)
+    return errors, len(wanted)
+
+
+def spoken_words(text: str) -> list[str]:
+    text = into_words(_NOT_SPOKEN.sub(" ", clean(text)), Pronunciations.load(None))
+    letters = unicodedata.normalize("NFKD", text.casefold().replace("'", ""))
+    text = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    return re.findall(r"[^\W_]+", _OPTIONAL_AND.sub(r"\1", text))
+
+
+def _pieces(audio: Samples) -> Iterator[Samples]:
+    """Whisper hears 30 s at once. Cut at the quietest tenth of a second after 15 s, which splits no word."""
+    earliest, latest, tenth = 15 * _RATE, 28 * _RATE, _RATE // 10
+    while len(audio) > 30 * _RATE:
+        quietest = int(audio[earliest:latest].reshape(-1, tenth).var(axis=1).argmin())
+        cut = earliest + quietest * tenth + tenth // 2
+        yield audio[:cut]
+        audio = audio[cut:]
+    yield audio
+
+
+def _locate(model: str) -> Path:
+    """The model's folder. No request is made once it is whole in the Hub's cache."""
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+    if model and (folder := Path(model).expanduser()).is_dir():
+        return folder
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model, re.ASCII):
+        raise InputError(f"There is no folder {model!r}. Name a Whisper model such as {DEFAULT_MODEL}.")
+    try:
+        cached = [try_to_load_from_cache(model, name) for name in _FILES]
+        if all(isinstance(path, str) for path in cached):
+            return Path(str(cached[0])).parent
+        log.info("Fetching %s, to recognise speech.", model)
+        return Path(snapshot_download(model, allow_patterns=list(_FILES)))
+    except Exception as error:  # the HTTP library, and so its exceptions, differ between Hub releases
+        # The Hub's client reports a refusal as a lost connection, and keeps the truth as the cause.
+        raise EchoError(
+            f"Cannot fetch {model}: {_first_line(error.__cause__ or error)}. "
+            "Check the name and the connection, or name a folder that holds a Whisper model."
+        ) from error
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Hold back transformers' advice to programmers and its bars, and then put its settings back."""
+    from transformers.utils import logging as theirs
+
+    verbosity, bars = theirs.get_verbosity(), theirs.is_progress_bar_enabled()
+    theirs.set_verbosity_error()
+    theirs.disable_progress_bar()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        theirs.set_verbosity(verbosity)
+        if bars:
+            theirs.enable_progress_bar()
