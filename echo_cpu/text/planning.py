@@ -19,7 +19,7 @@ SECTION_PAUSE = 1.5
 MAX_PAUSE = 300.0
 _PAUSES = {Boundary.SENTENCE: 0.3, Boundary.CLAUSE: 0.15, Boundary.PHRASE: 0.05}
 
-_PAUSE_TAG = re.compile(r"\[ ?pause ?((?:[:=]|(?<= )[0-9])[^\[\]]{0,40})?\]", re.IGNORECASE)
+PAUSE_TAG = re.compile(r"\[ ?pause ?((?:[:=]|(?<= )[0-9])[^\[\]]{0,40})?\]", re.IGNORECASE)
 _DURATION = re.compile(r"[:=]? ?([0-9]*[.,]?[0-9]+) ?(ms|s|secs?|seconds?)? ?", re.IGNORECASE)
 _NOT_LATIN = re.compile(r"[^\W\d_\x00-\u024f\u1e00-\u1eff\u2070-\u218f]{2}")
 
@@ -137,13 +137,13 @@ class _Planner:
         if EMOJI.search(passage.text):
             self.warnings["Emoji and pictographs are not spoken."] = None
         if passage.heading:
-            title = _PAUSE_TAG.sub("", SPEAKER_TAG.sub("", passage.heading))
+            title = PAUSE_TAG.sub("", SPEAKER_TAG.sub("", passage.heading))
             self.chapter = " ".join(title.split()) or self.chapter
             self.implied = max(self.implied, HEADING_PAUSE)
         count, text = len(self.chunks), clean(passage.text)
         if passage.heading:
             text = as_sentence(spell_heading_numeral(text) if self.normalize else text)
-        for index, part in enumerate(_PAUSE_TAG.split(text)):
+        for index, part in enumerate(PAUSE_TAG.split(text)):
             if index % 2:
                 self.asked = (self.asked or 0.0) + _pause_seconds(part)
             else:
@@ -181,9 +181,7 @@ class _Planner:
                     self.warnings[f"The model knows the speakers [S1] and [S2], not {part}."] = None
                 continue
             part = part.strip().lstrip(",;")
-            part = (
-                into_words(part, self.pronunciations) if self.normalize else self.pronunciations.apply(part)
-            )
+            part = into_words(part, self.pronunciations) if self.normalize else self.pronunciations.apply(part)
             if has_words(part):
                 yield f"{tag} {part}"
 
