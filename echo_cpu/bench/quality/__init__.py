@@ -1,0 +1,1 @@
+"""What each preset costs in words and in likeness: the work behind `echo-cpu evaluate`."""

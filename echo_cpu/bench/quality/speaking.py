@@ -1,0 +1,89 @@
+"""Making clips the way that users get them: through `Echo.say`, with no chunk cache."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ...audio.samples import Samples, silence
+from ...cache import digest
+from ...echo import Echo
+from ...errors import EchoError
+from ...stream import log as stream_log
+from ...units import SAMPLE_RATE
+from ...voice import Voice, voice_key
+from ..machine import describe_machine
+from .clips import Clip, ClipStore
+from .variants import Variant
+
+
+class Speaker:
+    """Makes the clips of one variant in one voice, or finds them among those kept."""
+
+    def __init__(self, echo: Echo, store: ClipStore, variant: Variant, voice: Voice | None) -> None:
+        self._echo, self._store, self._variant, self._voice = echo, store, variant, voice
+        self._settings = variant.settings(voice is not None)
+        self._warm = False
+
+    def clip(self, text: str, seed: int) -> Clip:
+        engine = self._echo.engine
+        # A clip holds its time too, so the machine and the compiler determine it as much as the model does.
+        key = digest(
+            engine.identity(self._settings),
+            engine.placement.device,
+            engine.placement.compiler.enabled,
+            describe_machine(),
+            sorted(self._variant.options.items()),
+            voice_key(self._voice),
+            text,
+            seed,
+        )
+        if kept := self._store.find(key):
+            return kept
+        if not self._warm:
+            self._say(key, "Warm up.", steps=1, frames=32)
+            self._warm = True
+        clip, samples = self._say(key, text, seed=seed)
+        self._store.add(clip, samples)
+        return clip
+
+    def _say(self, key: str, text: str, **options: Any) -> tuple[Clip, Samples]:
+        start, engine = time.perf_counter(), self._echo.engine
+        try:
+            with _warnings_held_back():
+                speech = self._echo.say(text, self._voice, cache=False, **{**self._variant.options, **options})
+        except EchoError as error:
+            if "only silence" not in str(error):
+                raise
+            # Saying nothing is a result, with every word lost, and no reason to abandon the run.
+            seconds, precision = time.perf_counter() - start, engine.precision(self._settings)
+            clip = Clip(key, 1.0, seconds, precision, engine.placement.device, 0, False, [str(error)])
+            return clip, silence(SAMPLE_RATE)
+        stats = speech.stats
+        cut_off = any(warning.startswith("Speech was cut off") for warning in stats.warnings)
+        clip = Clip(
+            key,
+            stats.audio_seconds,
+            stats.total_seconds,
+            stats.precision,
+            stats.device,
+            stats.retries,
+            cut_off,
+            stats.warnings,
+        )
+        return clip, speech.audio
+
+
+@contextmanager
+def _warnings_held_back() -> Iterator[None]:
+    """They would come once a clip. The results hold them instead."""
+
+    def not_a_warning(record: logging.LogRecord) -> bool:
+        return record.levelno != logging.WARNING
+
+    stream_log.addFilter(not_a_warning)
+    try:
+        yield
+    finally:
+        stream_log.removeFilter(not_a_warning)

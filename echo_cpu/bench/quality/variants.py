@@ -1,0 +1,58 @@
+"""Which settings are compared."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from ...errors import InputError
+from ...presets import PRESETS, Settings, resolve
+from ..ablations import ABLATIONS
+
+DEFAULT_PRESETS = ("fast", "clone-safe", "turbo", "quality")
+
+
+@dataclass(frozen=True)
+class Variant:
+    preset: str  # or the name of an ablation
+    label: str  # the same, with the user's changes
+    options: dict[str, Any]  # for `Echo.say`
+
+    def settings(self, has_voice: bool) -> Settings:
+        return resolve(has_voice=has_voice, **self.options)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`changes` go into every preset but the one that the others are held against."""
+
+    presets: Sequence[str] = ()
+    against: str = "baseline"
+    ablate: bool = False
+    changes: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.ablate and (self.against != "baseline" or self.presets or self.changes):
+            raise InputError(
+                "--ablate tries each optimisation on top of baseline. "
+                "Leave out --preset, --against and changes to the preset."
+            )
+        for variant in self.variants():
+            variant.settings(has_voice=True)  # refuses what is unknown or out of range
+
+    def variants(self) -> list[Variant]:
+        """The first is the one that the others are held against."""
+        variants = [Variant(self.against, self.against, {"preset": self.against})]
+        if self.ablate:
+            return variants + [Variant(name, name, _as_options(settings)) for name, settings in ABLATIONS]
+        changed = "".join(f" {name}={value}" for name, value in self.changes.items())
+        for name in dict.fromkeys(self.presets or DEFAULT_PRESETS):
+            if name + changed != self.against:
+                variants.append(Variant(name, name + changed, {"preset": name, **self.changes}))
+        return variants
+
+
+def _as_options(settings: Settings) -> dict[str, Any]:
+    """An override cannot unpin baseline's window, so such settings start from a preset that estimates it."""
+    start = PRESETS["baseline" if settings.frames else "clone-safe"]
+    changes = {name: value for name, value in asdict(settings).items() if value != getattr(start, name)}
+    return {**changes, "preset": start.preset}
