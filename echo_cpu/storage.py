@@ -1,12 +1,14 @@
 """Where voices and caches live, and how a file is replaced without ever being half written."""
 
+import hashlib
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
+import psutil
 
 
 def data_dir() -> Path:
@@ -26,7 +28,7 @@ def cache_dir() -> Path:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block succeeds."""
     path = path.resolve()  # write through a link instead of replacing it
-    scratch = path.with_name(f".{secrets.token_hex(6)}.part")
+    scratch = path.with_name(f".{_tag(path)}-{os.getpid()}-{secrets.token_hex(4)}.part")
     try:
         yield scratch
         with scratch.open("rb+") as file:
@@ -34,3 +36,26 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def remove_abandoned(path: Path) -> None:
+    """Delete the scratch files that killed processes left while they were replacing `path`."""
+    path = path.resolve()
+    for scratch in path.parent.glob(f".{_tag(path)}-*-*.part"):
+        with suppress(OSError, ValueError, OverflowError, psutil.AccessDenied):
+            if not _may_be_writing(int(scratch.name.split("-")[1]), scratch):
+                scratch.unlink()
+
+
+def _may_be_writing(pid: int, scratch: Path) -> bool:
+    try:
+        writer = psutil.Process(pid)
+        # Process ids come round again, in a container at every start. Some file systems count time in 2 s.
+        return writer.status() != psutil.STATUS_ZOMBIE and writer.create_time() < scratch.stat().st_mtime + 2
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _tag(path: Path) -> str:
+    """Short, since the name itself may leave no room for more."""
+    return hashlib.sha256(os.fsencode(path.name)).hexdigest()[:8]

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -79,7 +79,7 @@ def named_voice(name: str, *, demo: bool = False, raw: bool = False) -> Voice:
 
 def recorded_voice(sources: Source | Sequence[Source], *, max_seconds: float | None = None, raw: bool = False) -> Voice:
     """From paths, or the bytes of audio files."""
-    listed = list(sources) if isinstance(sources, list | tuple) else [sources]
+    listed: list[Any] = list(sources) if isinstance(sources, list | tuple) else [sources]
     if not all(isinstance(source, str | os.PathLike | bytes) for source in listed):
         raise InputError(f"A voice is a name, a path, a file's bytes or samples, not {type(sources).__name__}.")
     reference = load_reference(listed, max_seconds=max_seconds, raw=raw)
@@ -111,7 +111,7 @@ def find_voice(
 
 
 def voice_key(voice: Voice | None) -> str | None:
-    return voice and voice._key
+    return None if voice is None else voice._key
 
 
 def encoded(voice: Voice, engine: "Engine", meter: Meter) -> "Tensor":

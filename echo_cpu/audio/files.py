@@ -19,19 +19,24 @@ EXTENSIONS = {f".{name}": name for name in FORMATS if name != "wav-float"} | {".
 def check_output(path: str | os.PathLike[str], format: str | None = None) -> str:
     """Refuse a path that cannot be written, and return its format: by default, the extension's."""
     path = Path(path)
-    problem = f"Cannot write {str(path)!r}"
+    check_writable(path)
+    if format is not None:
+        find_format(format)
+        return format
+    if path.suffix.lower() not in EXTENSIONS:
+        raise InputError(
+            f"Cannot write {str(path)!r}: unknown extension. End the name in one of {' '.join(EXTENSIONS)}"
+        )
+    return EXTENSIONS[path.suffix.lower()]
+
+
+def check_writable(path: Path) -> None:
     try:
         obstacle = _obstacle(path.expanduser().resolve())
     except (OSError, ValueError, RuntimeError) as error:
         obstacle = f"{getattr(error, 'strerror', None) or error}. Choose another place"
     if obstacle:
-        raise InputError(f"{problem}: {obstacle}.")
-    if format is not None:
-        find_format(format)
-        return format
-    if path.suffix.lower() not in EXTENSIONS:
-        raise InputError(f"{problem}: unknown extension. End the name in one of {' '.join(EXTENSIONS)}")
-    return EXTENSIONS[path.suffix.lower()]
+        raise InputError(f"Cannot write {str(path)!r}: {obstacle}.")
 
 
 def _obstacle(path: Path) -> str | None:
@@ -80,6 +85,7 @@ def write_audio(
     """Yield a file to write samples to. It appears at `path` only if the block succeeds."""
     spec = find_format(check_output(path, format))
     path = Path(path).expanduser()
+    storage.remove_abandoned(path)
     with ExitStack() as stack:
         scratch = stack.enter_context(storage.replacing(path))
         with _explained(path):

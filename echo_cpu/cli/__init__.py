@@ -1,6 +1,7 @@
 """The `echo-cpu` command. Each command's file parses, calls and prints, and imports torch only when it runs."""
 
 import importlib
+import io
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -10,7 +11,7 @@ import typer
 from .terminal import reporting
 
 # Each names a module with a function `command`, or a Typer `app` of subcommands.
-COMMANDS = ("info",)
+COMMANDS = ("say", "read", "voices", "cache", "bench", "evaluate", "info")
 
 
 def _show_version(asked: bool) -> None:
@@ -47,6 +48,8 @@ def build_app() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):  # users' text may not fit the locale's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     end = arguments.index("--") if "--" in arguments else len(arguments)
     options = [argument for argument in arguments[:end] if argument != "--debug"]
     with reporting(debug=len(options) < end):

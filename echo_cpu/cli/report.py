@@ -1,0 +1,62 @@
+"""What `say` and `read` show while they work, and when they are done."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from rich.progress import TextColumn
+
+from ..progress import Progress
+from .terminal import messages, progress_bars
+
+if TYPE_CHECKING:
+    from ..reading.output import Output
+    from ..speech import Stats
+
+_DOING = {"load": "Loading the model", "voice": "Encoding the voice", "sample": "Sampling", "decode": "Decoding"}
+_LOG_SECONDS = 60  # between lines of progress where there is no terminal for a bar
+
+
+def duration(seconds: float) -> str:
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+@contextmanager
+def showing_progress() -> Iterator[Callable[[Progress], None]]:
+    bars = progress_bars()
+    # The bar's own estimate would take chunks from the cache for fast work.
+    bars.columns = (*bars.columns[:-1], TextColumn("{task.fields[left]}", style="progress.remaining"))
+    task, logged = bars.add_task("Starting", total=1, left=""), time.monotonic()
+
+    def show(progress: Progress) -> None:
+        nonlocal logged
+        doing = _DOING.get(progress.stage, progress.stage)
+        if progress.chunks > 1 and progress.stage in ("sample", "decode"):
+            doing = f"Chunk {progress.chunk} of {progress.chunks}"
+        left = "" if progress.seconds_left is None else f"about {duration(progress.seconds_left)} left"
+        bars.update(task, description=doing, completed=progress.fraction, left=left)
+        if bars.disable and left and time.monotonic() - logged > _LOG_SECONDS:
+            logged = time.monotonic()
+            messages.print(f"{doing}: {progress.fraction:.0%}, {left}")
+
+    with bars:
+        yield show
+
+
+def summarize(stats: "Stats", output: "Output") -> None:
+    place = f"Wrote {output.path}: " if output.path else ""
+    notes = [stats.preset, stats.precision]
+    if stats.first_audio_seconds is not None:
+        notes.append(f"first audio after {duration(stats.first_audio_seconds)}")
+    if stats.reused_chunks:
+        notes.append(f"{stats.reused_chunks} of {stats.chunks} chunks from the cache")
+    messages.print(
+        f"{place}{duration(stats.audio_seconds)} of speech in {duration(stats.total_seconds)}, "
+        f"RTF {stats.rtf:.2f} ({', '.join(notes)})"
+    )
+    if stats.unverified_chunks:
+        messages.print(f"Still misheard: chunk {', '.join(map(str, stats.unverified_chunks))}", style="yellow")

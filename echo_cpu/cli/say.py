@@ -1,0 +1,54 @@
+"""`echo-cpu say`."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from .options import ModelOptions, SamplingOptions, grouped
+from .report import summarize
+from .speaking import Session, SpeakingOptions, as_result
+from .terminal import messages, print_json
+
+
+@grouped
+def command(
+    text: Annotated[str, typer.Argument(help="Text of any length, or - to read standard input.")],
+    options: SpeakingOptions,
+    model: ModelOptions,
+    sampling: SamplingOptions,
+    raw: Annotated[
+        bool, typer.Option("--raw", help="One generation exactly as upstream makes it, with nothing added.")
+    ] = False,
+    continue_from: Annotated[
+        str | None, typer.Option(help="Go on from the end of this recording, of up to 20 s.")
+    ] = None,
+    transcript: Annotated[str | None, typer.Option(help="What the recording to continue says.")] = None,
+) -> None:
+    """Speak a text."""
+    session = Session(options, model, sampling, raw)
+    output = session.output(continue_from)
+    text = _standard_input() if text == "-" else _argument(text)
+    request = session.request(text, continue_from=continue_from, transcript=transcript and _argument(transcript))
+    worth_keeping = len(request.plan.chunks) > 1 or options.redo
+    stats = session.speak(request, output, text if worth_keeping else None)
+    summarize(stats, output)
+    if options.as_json:
+        print_json(as_result([stats]))
+
+
+def _standard_input() -> str:
+    from ..text.decoding import decode_text, read_limited
+
+    if sys.stdin.isatty():
+        messages.print("Type the text, then Ctrl-D (on Windows, Ctrl-Z and Enter).", style="dim")
+    return decode_text(read_limited(sys.stdin.buffer, "The input")).rstrip("\n")
+
+
+def _argument(text: str) -> str:
+    """Python hands over as surrogates whatever the locale could not decode."""
+    from ..text.decoding import decode_text
+
+    undecoded = any("\udc80" <= character <= "\udcff" for character in text)
+    return decode_text(os.fsencode(text), "The text") if undecoded else text
