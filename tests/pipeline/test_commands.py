@@ -1,0 +1,176 @@
+import io
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import av
+import pytest
+import soundfile
+
+from echo_cpu import Echo
+from echo_cpu.cli import main
+from echo_cpu.reading.folders import mirrored
+from echo_cpu.voice import demo_voices
+
+DEMO = ["--model", "demo", "--threads", "1"]
+QUICK = [*DEMO, "--steps", "3"]
+PROGRAM = [sys.executable, "-m", "echo_cpu"]
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+
+
+@pytest.fixture
+def run(capsysbinary):
+    def call(*arguments, status=0):
+        with pytest.raises(SystemExit) as exit:
+            main(list(arguments))
+        out, err = capsysbinary.readouterr()
+        assert exit.value.code == status, err
+        return json.loads(out) if "--json" in arguments and out else out, err.decode()
+
+    return call
+
+
+def test_say_reports_what_it_wrote(run):
+    result, err = run("say", "Good morning.", "-o", "a.flac", "--json", *DEMO)
+    assert result["audio_seconds"] == pytest.approx(soundfile.info("a.flac").duration)
+    assert (result["preset"], result["passes"], result["warnings"]) == ("fast", 13, [])
+    assert "RTF" in err and not Path("home/cache/speech").exists()
+
+
+def test_say_works_between_pipes(run, monkeypatch):
+    run("say", "Good morning.", "-o", "a.wav", *QUICK)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("Good morning.\r\n".encode("utf-16"))))
+    out, _ = run("say", "-", "-o", "-", *QUICK)
+    assert out.startswith(b"RIFF") and out[-20000:] == Path("a.wav").read_bytes()[-20000:]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("say ... -o a.wav", "no words"),
+        ("say Hi", "-o FILE"),
+        ("say Hi -o a.xyz", "extension"),
+        ("say Hi -o missing/a.wav", "does not exist"),
+        ("say Hi -o - --json", "standard output"),
+        ("say Hi -o a.wav --steps 0", "steps"),
+        ("say Hi -o a.wav --voice nobody", "no voice"),
+        ("say Hi -o me.flac --voice me.flac", "an input"),
+        ("say Hi -o a.wav --subtitles missing/a.srt", "does not exist"),
+        ("say Hi -o a.wav --redo 2", "no chunk 2"),
+        ("read missing.md -o a.wav", "Cannot read"),
+        ("read me.flac -o a.wav", "not text"),
+        ("read . -o a.m4b", "a folder"),
+        ("read . -o out --code shout", "shout"),
+        ("read . -o out --speed 9", "speed"),
+    ],
+)
+def test_bad_input_is_refused_before_a_model_is_looked_for(run, monkeypatch, arguments, cause):
+    monkeypatch.setattr(Echo, "load", None)
+    Path("me.flac").write_bytes(demo_voices()["slt"].read_bytes())
+    Path("a.txt").write_text("Hello.")
+    assert cause in run(*arguments.split(), status=2)[1]
+    assert sorted(path.name for path in Path().iterdir()) == ["a.txt", "me.flac"]
+
+
+def test_a_folder_is_mirrored_past_a_bad_file(run):
+    Path("in/sub").mkdir(parents=True)
+    Path("in/0.txt").write_bytes(b"%PDF-1.4")
+    Path("in/a.txt").write_text("Hello.")
+    Path("in/a.md").write_text("# One\n\n## Two\n")
+    Path("in/sub/b.txt").write_text("Hello.")
+    result, _ = run("read", "in", "-o", "out", "--format", "m4b", "--subtitles", "srt", "--json", *QUICK, status=2)
+    assert sorted(path.as_posix() for path in Path("out").rglob("*.m4b")) == [
+        "out/a.md.m4b",
+        "out/a.txt.m4b",
+        "out/sub/b.m4b",
+    ]
+    assert "PDF" in result["failures"][0]["error"] and result["chunks"] == 4
+    assert "Two." in Path("out/a.md.srt").read_text()
+    with av.open("out/a.md.m4b") as book:
+        assert [chapter["metadata"]["title"] for chapter in book.chapters()] == ["One", "Two"]
+
+
+def test_mirrored_names_never_clash():
+    documents = [Path("in", name) for name in ("a.md", "A.md", "a.txt", "a.md.txt", "v1.2.md")]
+    names = [path.name for path in mirrored(documents, Path("in"), Path("out"), "wav").values()]
+    assert names == ["a.md.wav", "A.md-2.wav", "a.txt.wav", "a.md-3.wav", "v1.2.wav"]
+
+
+def test_a_dry_run_needs_neither_torch_nor_a_unicode_locale():
+    Path("a.md").write_text("## Café\n\nPay $2.", encoding="utf-8")
+    script = "import sys; sys.modules['torch'] = None; from echo_cpu.cli import main; main()"
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-c", script, "read", "a.md", "--dry-run"]
+    assert b"2  [S1] Pay two dollars." in subprocess.check_output(command, env=ascii_only)
+    chunks = json.loads(subprocess.check_output([*command, "--json"], env=ascii_only))["chunks"]
+    assert (chunks[0]["text"], chunks[0]["pause_after"]) == ("[S1] Café.", 1.0)
+
+
+def interrupted(number):
+    """Start a reading, and signal it once two of its chunks are kept."""
+    with subprocess.Popen([*PROGRAM, "read", "book.txt", "-o", "book.wav", *QUICK]) as process:
+        while len(list(Path("home/cache/speech").glob("*.chunk"))) < 2:
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.send_signal(number)
+    return process.returncode
+
+
+@pytest.fixture
+def book():
+    Path("book.txt").write_text("\n\n".join(f"This is part {number}." for number in range(8)))
+    Path("book.wav").write_bytes(b"earlier")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+def test_a_killed_reading_resumes_to_the_same_audio(run, book):
+    assert interrupted(signal.SIGKILL) == -signal.SIGKILL
+    assert Path("book.wav").read_bytes() == b"earlier" and list(Path().glob(".*.part"))
+    resumed, _ = run("read", "book.txt", "-o", "book.wav", "--json", *QUICK)
+    assert not list(Path().glob(".*.part"))
+    fresh, _ = run("read", "book.txt", "-o", "fresh.wav", "--no-cache", "--json", *QUICK)
+    assert resumed["reused_chunks"] >= 2 and 0 < resumed["passes"] < fresh["passes"]
+    assert Path("book.wav").read_bytes() == Path("fresh.wav").read_bytes()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
+def test_ctrl_c_leaves_the_earlier_file(book):
+    # A shell's background job ignores SIGINT, and would hand that on.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        assert interrupted(signal.SIGINT) == 130
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert Path("book.wav").read_bytes() == b"earlier" and not list(Path().glob(".*.part"))
+
+
+def test_voices_are_added_used_and_removed(run):
+    recording = str(demo_voices()["rms"])
+    run("voices", "add", "Zoë", recording)
+    assert "--force" in run("voices", "add", "zoë", recording, status=2)[1]
+    assert [voice["name"] for voice in run("voices", "list", "--json")[0]["voices"]] == ["Zoë"]
+    for voice, name in (("Zoë", "named.wav"), (recording, "file.wav")):
+        run("say", "Hello.", "--voice", voice, "-o", name, *QUICK)
+    assert Path("named.wav").read_bytes() == Path("file.wav").read_bytes()
+    run("voices", "remove", "Zoë")
+    assert run("voices", "list", "--json")[0]["voices"] == []
+
+
+def test_clearing_the_cache_spares_models_unless_asked(run):
+    for name in ("speech", "models"):
+        Path("home/cache", name).mkdir(parents=True)
+        Path("home/cache", name, "file").write_bytes(b"12345")
+    run("cache", "clear")
+    sizes = run("cache", "show", "--json")[0]["bytes"]
+    assert (sizes["speech"], sizes["models"]) == (0, 5)
+    run("cache", "clear", "--models")
+    assert not Path("home/cache/models").exists()

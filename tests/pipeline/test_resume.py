@@ -1,0 +1,124 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from echo_cpu import InputError, Stream
+from echo_cpu.cache import Cache
+from echo_cpu.choices import remembered_choices
+from echo_cpu.request import Request
+
+FIRST, SECOND, THIRD = "The old lighthouse stood at the edge of the harbour.", "It was white.", "Ships passed."
+
+
+def read(tts, *paragraphs, redo=(), listener=None, **options):
+    request, cache = Request("\n\n".join(paragraphs), **{"steps": 3, **options}), Cache()
+    choices = remembered_choices(cache, "book", request, redo)
+    stream = Stream(tts.engine, request, cache=cache, choices=choices, listener=listener)
+    return np.concatenate(list(stream)), stream.stats
+
+
+def texts(calls):
+    made = [text.removeprefix("[S1] ") for text, *_ in calls]
+    calls.clear()
+    return made
+
+
+def test_nothing_is_computed_twice(tts, monkeypatch):
+    audio, _ = read(tts, FIRST, SECOND)
+    for name in ("prepare", "generate", "decode"):
+        monkeypatch.setattr(tts.engine, name, None)
+    again, stats = read(tts, FIRST, SECOND)
+    assert np.array_equal(again, audio) and stats.reused_chunks == 2
+
+
+@pytest.mark.parametrize("change", [{"seed": 1}, {"cfg_text": 2.0}, {"voice": "slt", "demo": True}])
+def test_whatever_changes_a_chunk_changes_its_key(tts, change):
+    read(tts, SECOND)
+    assert read(tts, SECOND, **change)[1].reused_chunks == 0
+
+
+def test_an_edit_redoes_only_its_own_chunks_even_in_the_opening(tts, calls):
+    read(tts, FIRST, SECOND)
+    calls.clear()
+    read(tts, "Title.", FIRST, THIRD, SECOND)
+    assert texts(calls) == ["Title.", THIRD]
+    edited = FIRST.replace("old", "new")
+    read(tts, "Title.", edited, THIRD, SECOND)
+    assert texts(calls) == [edited]
+
+
+def test_a_redo_changes_one_chunk_and_is_remembered(tts, calls):
+    before, _ = read(tts, FIRST, SECOND)
+    calls.clear()
+    redone, _ = read(tts, FIRST, SECOND, redo=[1])
+    assert texts(calls) == [FIRST] and not np.array_equal(redone, before)
+    assert np.array_equal(read(tts, FIRST, SECOND)[0], redone)
+    assert not np.array_equal(read(tts, FIRST, SECOND, redo=[1])[0], redone)
+    with pytest.raises(InputError, match="1 to 2"):
+        read(tts, FIRST, SECOND, redo=[3])
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-30], lambda data: data[:400] + b"oops" + data[404:]])
+def test_damaged_entries_are_made_again(tts, damage):
+    audio, _ = read(tts, SECOND, THIRD)
+    for path in Cache().folder.iterdir():
+        path.write_bytes(damage(path.read_bytes()))
+    again, stats = read(tts, SECOND, THIRD)
+    assert np.array_equal(again, audio) and stats.reused_chunks == 0
+
+
+class Scripted:
+    name = "scripted"
+
+    def __init__(self, *faults):
+        self.answers = iter(faults)
+
+    def hear(self, samples):
+        return str(next(self.answers))
+
+    def faults(self, text, heard):
+        return int(heard)
+
+
+def test_verification_rerolls_boundedly_and_keeps_the_best(tts, calls):
+    audio, stats = read(tts, FIRST, SECOND, listener=Scripted(4, 0, 5, 2, 3))
+    assert texts(calls) == [FIRST] * 2 + [SECOND] * 3
+    assert stats.unverified_chunks == [2] and f'{SECOND}" was heard as "2"' in stats.warnings[0]
+    again, stats = read(tts, FIRST, SECOND, listener=Scripted())
+    assert np.array_equal(again, audio) and not calls and stats.unverified_chunks == [2]
+
+
+def test_the_cache_is_bounded_and_gives_up_old_audio_first(monkeypatch):
+    monkeypatch.setenv("ECHO_CPU_CACHE_GB", "0.0001")
+    cache, block = Cache(), [np.zeros(5000, np.float32)]
+    cache.put("chunk", "first", block)
+    for number in range(10):
+        cache.put("audio", str(number), block)
+        os.utime(cache.folder / f"{number}.audio", (number, number))
+        assert sum(path.stat().st_size for path in cache.folder.iterdir()) <= 100_000
+    assert cache.get("chunk", "first") and cache.get("audio", "9") and not cache.get("audio", "0")
+
+
+def test_users_of_one_cache_never_see_a_partial_entry(monkeypatch, caplog):
+    monkeypatch.setenv("ECHO_CPU_CACHE_GB", "0.0001")
+
+    def churn(_):
+        cache, seen = Cache(), []
+        for number in list(range(8)) * 5:
+            cache.put("audio", str(number), [np.full(5000, number, np.float32)])
+            if entry := cache.get("audio", str(number)):
+                seen.append(np.array_equal(entry.arrays[0], np.full(5000, number)))
+        return seen
+
+    with ThreadPoolExecutor(3) as pool:
+        assert all(seen and all(seen) for seen in pool.map(churn, range(3)))
+    assert not caplog.records
+
+
+def test_a_cache_that_cannot_be_written_is_one_warning(tts, tmp_path, caplog):
+    (tmp_path / "home/cache").mkdir(parents=True)
+    (tmp_path / "home/cache/speech").touch()
+    assert read(tts, SECOND, THIRD)[0].any()
+    assert caplog.text.count("cannot be resumed") == 1
