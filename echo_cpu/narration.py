@@ -64,11 +64,13 @@ class Narration:
     def pieces(self, index: int) -> Iterator[Piece]:
         """Those of one chunk, at least one."""
         text = self.request.plan.chunks[index].text
-        if self.request.low_latency and self.request.settings.block_frames and not self.listener:
-            spoke = yield from self._live(index, text)
-            if spoke:
-                return
-        parts, pieces = self._verified(index, text, self.listener) if self.listener else self._attempt(index, text, 0)
+        live = self.request.low_latency and self.request.settings.block_frames
+        if self.listener:
+            parts, pieces = self._verified(index, text, self.listener)
+        elif live and (parts := (yield from self._live(index, text))):
+            pieces = [Piece(parts[0].latents[:0])]  # only to end the chunk
+        else:
+            parts, pieces = self._attempt(index, text, 0)
         self.reused += text not in self._generated
         self._warn_of_losses(parts)
         yield from pieces
@@ -135,22 +137,21 @@ class Narration:
         return self._opening[text]
 
     def _parts(self, taker: Taker, text: str) -> list[Part]:
-        if parts := self._cached(taker, text):
+        if parts := self._cached(key := taker.key(text)):
             return parts
         self._prepare(text)
-        parts = taker.parts(text)
-        self._keep(taker, text, parts)
+        self._keep(key, parts := taker.parts(text))
         return parts
 
-    def _cached(self, taker: Taker, text: str) -> list[Part]:
-        entry = self.cache.get("chunk", taker.key(text)) if self.cache else None
+    def _cached(self, key: str) -> list[Part]:
+        entry = self.cache.get("chunk", key) if self.cache else None
         stored = zip(entry.arrays, entry.facts, strict=True) if entry else ()
         return [Part(latents=torch.from_numpy(array), **facts) for array, facts in stored]
 
-    def _keep(self, taker: Taker, text: str, parts: list[Part]) -> None:
+    def _keep(self, key: str, parts: list[Part]) -> None:
         if self.cache:
             facts = [{"text": p.text, "complete": p.complete, "pause_after": p.pause_after} for p in parts]
-            self.cache.put("chunk", taker.key(text), [part.latents.numpy() for part in parts], facts)
+            self.cache.put("chunk", key, [part.latents.numpy() for part in parts], facts)
 
     def _prepare(self, text: str) -> None:
         """Not sooner, so that a text which is all in the cache loads no weights."""
@@ -162,26 +163,26 @@ class Narration:
                 self.engine.expect((chunk.text for chunk in self.request.plan.chunks), self.request.following)
                 self.engine.prepare(self.request.settings, self.meter)
 
-    def _live(self, index: int, text: str) -> Generator[Piece, None, bool]:
-        """Hand on each block as it is sampled. False if nothing was said, and the usual way is to be taken."""
+    def _live(self, index: int, text: str) -> Generator[Piece, None, list[Part]]:
+        """Hand on each block as it is sampled. No parts if nothing was said, and the usual way is to be taken."""
         taker = self._taker(index, text, 0)
-        if self._cached(taker, text) or (self._is_opening(text, 0) and text in self._opening):
-            return False
-        self._prepare(text)
-        blocks: list[Tensor] = []
-        for take in taker.blocks(text):
-            if len(take.latents):
-                yield Piece(take.latents, None if blocks else taker.prefix, ends_signal=False, ends_chunk=False)
-                blocks.append(take.latents)
-        if blocks:
-            parts = [Part(text, torch.cat(blocks), take.complete)]
-            if self._is_opening(text, 0):
-                self._opening[text] = parts
-            if take.complete:  # else a run that is not live must be free to split it
-                self._keep(taker, text, parts)
-            self._warn_of_losses(parts)
-            yield Piece(take.latents[:0])
-        return bool(blocks)
+        # Kept as blocks, because decoding them in one piece would round differently.
+        if not (kept := self._cached(key := digest(taker.key(text), "blocks"))):
+            self._prepare(text)
+        blocks: list[Part] = []
+        for block in kept or (Part(text, take.latents, take.complete) for take in taker.blocks(text)):
+            if len(block.latents):
+                first = not any(len(earlier.latents) for earlier in blocks)
+                yield Piece(block.latents, taker.prefix if first else None, ends_signal=False, ends_chunk=False)
+            blocks.append(block)
+        whole = replace(blocks[-1], latents=torch.cat([block.latents for block in blocks]))
+        if not len(whole.latents):
+            return []
+        if not kept:
+            self._keep(key, blocks)
+        if self._is_opening(text, 0):
+            self._opening[text] = [whole]
+        return [whole]
 
     def _verified(self, index: int, text: str, listener: Listener) -> tuple[list[Part], list[Piece]]:
         """The first attempt that passes, else the least wrong."""

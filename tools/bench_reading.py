@@ -90,7 +90,7 @@ def first_audio(tts: Echo, **options: Any) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--prepared", type=int, default=1_000_000, help="bytes; ten times as many follow")
-    parser.add_argument("--spoken", type=int, default=700, help="bytes; ten times as many follow")
+    parser.add_argument("--spoken", type=int, default=400, help="bytes; ten times as many follow")
     parser.add_argument("--threads", type=int)
     parser.add_argument("--out", type=Path, default=Path(__file__).parents[1] / "results" / "reading.json")
     options = parser.parse_args()
@@ -106,7 +106,8 @@ def main() -> None:
         }
         prepare(5_000)  # imports and tables
         prepared = [prepare(options.prepared * factor) for factor in (1, 10)]
-        spoken = [read(options.spoken * factor, Path(folder), machine["threads"]) for factor in (1, 10)]
+        size = len(book(options.spoken))  # whole paragraphs
+        spoken = [read(wanted, Path(folder), machine["threads"]) for wanted in (options.spoken, 10 * size)]
 
     small, large = (row["seconds"] / row["bytes"] for row in prepared)
     checks = {

@@ -33,6 +33,12 @@ def test_nothing_is_computed_twice(tts, monkeypatch):
     assert np.array_equal(again, audio) and stats.reused_chunks == 2
 
 
+def test_blocks_that_were_streamed_resume_to_the_same_audio(tts):
+    audio, _ = read(tts, FIRST, SECOND, block_frames=32, low_latency=True)
+    again, stats = read(tts, FIRST, SECOND, block_frames=32, low_latency=True)
+    assert np.array_equal(again, audio) and (stats.passes, stats.reused_chunks) == (0, 2)
+
+
 @pytest.mark.parametrize("change", [{"seed": 1}, {"cfg_text": 2.0}, {"voice": "slt", "demo": True}])
 def test_whatever_changes_a_chunk_changes_its_key(tts, change):
     read(tts, SECOND)
