@@ -1,0 +1,1 @@
+"""Trains each half of the codec against the fixed latent space."""

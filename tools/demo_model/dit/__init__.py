@@ -1,0 +1,1 @@
+"""Trains the DiT by flow matching, with alignment supervision and guided rollouts."""

@@ -1,0 +1,1 @@
+"""Training speech from flite, with exact alignments. No torch."""
