@@ -34,9 +34,7 @@ class Compiler:
                 if function not in self._compiled:
                     self._compiled[function] = torch.compile(function, dynamic=True)
                 # Detached, a view is not guarded on the shape of the tensor that it was cut from.
-                return self._compiled[function](
-                    *(a.detach() if isinstance(a, Tensor) else a for a in arguments)
-                )
+                return self._compiled[function](*(a.detach() if isinstance(a, Tensor) else a for a in arguments))
             except torch.OutOfMemoryError:
                 raise
             except Exception as error:  # a missing or broken compiler shows up as many types

@@ -46,12 +46,15 @@ def default_threads() -> int:
     with suppress(AttributeError):  # macOS has no affinity
         limits.append(len(psutil.Process().cpu_affinity()))
     for folder in _cgroups("cpu"):
-        quota = _numbers(folder / "cpu.max") or _numbers(
-            folder / "cpu.cfs_quota_us", folder / "cpu.cfs_period_us"
-        )
+        quota = _numbers(folder / "cpu.max") or _numbers(folder / "cpu.cfs_quota_us", folder / "cpu.cfs_period_us")
         if quota and quota[0] > 0:
             limits.append(math.floor(quota[0] / quota[1]))
     return max(1, min(limits))
+
+
+def use_threads(threads: int | None = None) -> None:
+    """For torch and the native kernels alike, in the whole process."""
+    torch.set_num_threads(default_threads() if threads is None else threads)
 
 
 def available_memory() -> int:

@@ -33,9 +33,7 @@ class TorchArithmetic(Arithmetic):
         self.onednn, self.plain_attention = onednn, plain_attention
         self.fused = compiler or Compiler()
         self.precision = PRECISIONS[dtype]
-        self.description = (
-            f"{self.precision} (torch{', oneDNN' * onednn}{', plain attention' * plain_attention})"
-        )
+        self.description = f"{self.precision} (torch{', oneDNN' * onednn}{', plain attention' * plain_attention})"
         self._scratch = threading.local()
 
     def linear(self, *weights: Tensor, bias: Tensor | None = None) -> Linear:
@@ -70,11 +68,7 @@ class TorchArithmetic(Arithmetic):
                 mask = torch.ones(len(keys[i]), len(k), dtype=torch.bool, device=self.device)
                 mask = mask.tril(past).triu(past - window + 1)
             q, k, v = (x.to(self.dtype).transpose(0, 1)[None] for x in (queries[i], k, v))
-            with (
-                sdpa_kernel(SDPBackend.MATH if self.plain_attention else _FUSED)
-                if q.is_cuda
-                else nullcontext()
-            ):
+            with sdpa_kernel(SDPBackend.MATH if self.plain_attention else _FUSED) if q.is_cuda else nullcontext():
                 outputs.append(F.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2))
         y = torch.cat(outputs).flatten(2)
         if gate is None:
@@ -109,9 +103,7 @@ _FUSED = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend
 
 
 class _Linear:
-    def __init__(
-        self, ops: TorchArithmetic, weight: Tensor, bias: Tensor | None, swiglu: bool = False
-    ) -> None:
+    def __init__(self, ops: TorchArithmetic, weight: Tensor, bias: Tensor | None, swiglu: bool = False) -> None:
         self.ops, self.weight, self.bias, self.swiglu = ops, weight, bias, swiglu
 
     def __call__(
@@ -134,9 +126,7 @@ class _Convolution:
     def __init__(self, ops: TorchArithmetic, kernel: Kernel) -> None:
         self.ops, self.dilation = ops, kernel.dilation
         # [rows, channels] is a channels-last image one pixel high, which oneDNN takes without a copy.
-        self.weight = (
-            kernel.weight.to(ops.device, ops.dtype, copy=True).contiguous()[:, None].permute(0, 3, 1, 2)
-        )
+        self.weight = kernel.weight.to(ops.device, ops.dtype, copy=True).contiguous()[:, None].permute(0, 3, 1, 2)
         self.bias = ops.keep(kernel.bias).to(ops.dtype)
         alpha = None if kernel.snake is None else ops.keep(kernel.snake)
         self.snake = None if alpha is None else (alpha, pointwise.inverse_alpha(alpha))

@@ -15,9 +15,7 @@ from .interface import Arithmetic
 FORMAT_VERSION = 1
 
 
-def measure_rates(
-    candidates: Sequence[Arithmetic], rows: int = 192, size: int = 2048, rounds: int = 7
-) -> list[float]:
+def measure_rates(candidates: Sequence[Arithmetic], rows: int = 192, size: int = 2048, rounds: int = 7) -> list[float]:
     """FLOP/s of each on one square product: the best of several interleaved rounds."""
     generator = torch.Generator().manual_seed(0)
     x, weight = torch.randn(rows, size, generator=generator), torch.randn(size, size, generator=generator)
@@ -48,7 +46,5 @@ def cached_rates(*candidates: Arithmetic) -> list[float]:
     with suppress(OSError):  # a read-only cache only means measuring again
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as scratch:
-            scratch.write_text(
-                json.dumps({c.description: rate for c, rate in zip(candidates, rates, strict=True)})
-            )
+            scratch.write_text(json.dumps({c.description: rate for c, rate in zip(candidates, rates, strict=True)}))
     return rates

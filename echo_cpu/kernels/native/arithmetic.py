@@ -32,15 +32,11 @@ class NativeArithmetic(Arithmetic):
         return _Product(self, [w1[:, None], w3[:, None]], swiglu=True).linear
 
     def convolution(self, kernel: Kernel) -> Convolution:
-        return _Product(
-            self, [kernel.weight], kernel.bias, dilation=kernel.dilation, alpha=kernel.snake
-        ).convolve
+        return _Product(self, [kernel.weight], kernel.bias, dilation=kernel.dilation, alpha=kernel.snake).convolve
 
     def prepare_heads(self, x: Tensor, gain: Tensor | None, rope: Tensor | None, rotated: int) -> Tensor:
         batch, rows, heads, size = x.shape
-        job = Heads(
-            _strided(x.view(batch * rows, heads, size), heads, size), batch * rows, heads, size, eps=RMS_EPS
-        )
+        job = Heads(_strided(x.view(batch * rows, heads, size), heads, size), batch * rows, heads, size, eps=RMS_EPS)
         job.gain = _address(gain, heads * size)
         if rope is not None:
             job.rope, job.positions, job.rotated_heads = _address(rope, rows * size), rows, rotated

@@ -58,29 +58,36 @@ inline void prepare_heads(const Threads& threads, const Heads job) {
     });
 }
 
-// Values are weights whose depth runs over the keys, so they are packed down their columns.
+// Values are weights whose depth runs over the keys, so they are packed down their columns. The rows lie
+// a power of two apart and would evict each other, so each chunk is first copied side by side.
 template <class Format>
 void pack_values(const std::vector<const float*>& rows, Index offset, Index size, const Weights<Format>& out) {
+    const Index stride = out.columns + 16, keys = out.depth.width;
+    float* copy = sum_scratch.floats(CHUNK * stride);
     for (Index chunk = 0; chunk < out.depth.chunks; chunk++) {
-        const Index first = chunk * CHUNK, count = out.depth.blocks_in(chunk) * out.depth.PER_BLOCK;
+        const Index count = out.depth.blocks_in(chunk) * out.depth.PER_BLOCK;
+        for (Index r = 0, key = chunk * CHUNK; r < count; r++, key++) {
+            if (key + 8 < keys) fetch((const char*)(rows[key + 8] + offset), ceil_div(size, 16));
+            for (Index i = 0; i < out.columns; i += LANES)
+                store(copy + r * stride + i, key < keys ? load(rows[key] + offset + i, size - i) : splat(0));
+        }
         for (Index column = 0; column < out.columns; column += LANES) {
-            auto value = [&](Index key) {
-                return first + key < out.depth.width ? load(rows[first + key] + offset + column, size - column) : splat(0);
-            };
+            auto value = [&](Index r) { return load(copy + r * stride + column); };
             Word* piece = out.piece(column, 0, chunk) + column % PANEL;
             Vec scale = splat(1);
             if constexpr (Format::SCALED) {
                 Vec peak = splat(0), squares = splat(0);
-                for (Index key = 0; key < count; key++) {
-                    const Vec v = value(key);
-                    peak = larger(peak, magnitude(v)), squares = muladd(v, v, squares);
+                for (Index r = 0; r < count; r += 2) {
+                    const Vec a = value(r), b = value(r + 1);
+                    peak = larger(peak, larger(magnitude(a), magnitude(b))), squares = squares + muladd(a, a, b * b);
                 }
-                const Vec step = larger(larger(splat(1e-20f), peak / splat(Format::PEAK)), OP(sqrt_ps)(squares) / splat(Format::NORM));
+                const Vec by_peak = larger(splat(1e-20f), peak / splat(Format::PEAK));
+                const Vec step = larger(by_peak, OP(sqrt_ps)(squares) / splat(Format::NORM));
                 store((float*)piece, step);
                 scale = scale / step;
             }
-            for (Index key = 0; key < count; key += 2)
-                store(piece + out.HEADER + key / 2 * PANEL, Format::pair(value(key) * scale, value(key + 1) * scale));
+            for (Index r = 0; r < count; r += 2)
+                store(piece + out.HEADER + r / 2 * PANEL, Format::pair(value(r) * scale, value(r + 1) * scale));
         }
     }
 }

@@ -10,10 +10,18 @@
 
 #include "vec.h"
 
+// GCC's register allocator spills the sums when these instructions are intrinsics, at a cost of a third.
+#ifdef __GNUC__
+#define ACCUMULATE(instruction, sum, a, b) asm(instruction " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
 #if defined(__AVX512VNNI__)
-#define VNNI(name) _mm512_##name##_epi32
+#define VNNI(name, sum, a, b) ACCUMULATE("vp" #name, sum, a, b)
 #elif defined(__AVXVNNI__)
-#define VNNI(name) _mm256_##name##_avx_epi32
+#define VNNI(name, sum, a, b) ACCUMULATE("%{vex%} vp" #name, sum, a, b)
+#endif
+#elif defined(__AVX512VNNI__)
+#define VNNI(name, sum, a, b) sum = _mm512_##name##_epi32(sum, a, b)
+#elif defined(__AVXVNNI__)
+#define VNNI(name, sum, a, b) sum = _mm256_##name##_avx_epi32(sum, a, b)
 #endif
 
 constexpr Index BLOCK = 16;   // words: one cache line, and one row of an AMX tile
@@ -21,11 +29,12 @@ constexpr Index CHUNK = 512;  // elements: a panel of weights this deep stays in
 
 // Stops the compiler from hoisting products above their additions, which spills accumulators.
 INLINE Words add_now(Words sum, Words product) {
-    sum = OP(add_epi32)(sum, product);
 #ifdef __GNUC__
-    asm volatile("" : "+v"(sum));
-#endif
+    asm volatile("vpaddd %1, %0, %0" : "+v"(sum) : "v"(product));
     return sum;
+#else
+    return OP(add_epi32)(sum, product);
+#endif
 }
 
 struct Extent {
@@ -74,23 +83,25 @@ struct Int16 {
     }
     static INLINE Words dot(Words sum, Words a, Words b) {
 #ifdef VNNI
-        return VNNI(dpwssd)(sum, a, b);
+        VNNI(dpwssd, sum, a, b);
+        return sum;
 #else
         return add_now(sum, OP(madd_epi16)(a, b));
 #endif
     }
 };
 
-// Activations are unsigned bytes around 128, as the instructions want. Both operands first go through
+// Activations are unsigned bytes around ZERO, as the instructions want. Both operands first go through
 // the same Hadamard rotation, which leaves their product alone and spreads an outlier over many elements.
 struct Int8 {
     static constexpr Index PER_WORD = 4;
     static constexpr bool SCALED = true, OFFSET = true;
 #ifdef VNNI
-    static constexpr float WEIGHT_PEAK = 127;
+    static constexpr Word PEAK = 127;
 #else
-    static constexpr float WEIGHT_PEAK = 64;  // vpmaddubsw saturates beyond 2 x 255 x 64
+    static constexpr Word PEAK = 90;  // vpmaddubsw saturates at 32,767, and 2 x 180 x 90 is just below
 #endif
+    static constexpr Word ZERO = PEAK * 0x01010101;
 
     // Returns the factor by which the rotation lengthens x.
     static INLINE float rotate(float* x, Index n) {
@@ -114,21 +125,22 @@ struct Int8 {
     static INLINE float pack(float* x, Index n, Word* out, Index stride, bool weights) {
         const float gain = rotate(x, n);
         const Extent e = measure(x, n);
-        const float step = std::max(e.peak / (weights ? WEIGHT_PEAK : 127), 1e-30f);
+        const float step = std::max(e.peak / PEAK, 1e-30f);
         const Vec scale = splat(1 / step);
-        const Words offset = splat_word(weights ? 0 : 0x80808080);
+        const Words offset = splat_word(weights ? 0 : ZERO);
         for (Index i = 0; i < n; i += BLOCK * PER_WORD, out += stride)
             UNROLL for (Index j = 0; j < BLOCK; j += LANES) {
                 // This shuffles the elements, but the same way for both operands.
                 auto part = [&](Index k) { return to_int(load(x + i + j * PER_WORD + k * LANES) * scale); };
                 const Words bytes = OP(packs_epi16)(OP(packs_epi32)(part(0), part(1)), OP(packs_epi32)(part(2), part(3)));
-                store(out + j, BITS(xor)(bytes, offset));
+                store(out + j, OP(add_epi8)(bytes, offset));
             }
         return e.peak > 0 ? step * e.factor / gain : 0 * e.factor;
     }
     static INLINE Words dot(Words sum, Words a, Words b) {
 #ifdef VNNI
-        return VNNI(dpbusd)(sum, a, b);
+        VNNI(dpbusd, sum, a, b);
+        return sum;
 #else
         return add_now(sum, OP(madd_epi16)(OP(maddubs_epi16)(a, b), splat_word(0x00010001)));
 #endif
@@ -151,7 +163,8 @@ struct Bf16 {
         return _mm512_permutexvar_epi16(order, (Words)_mm512_cvtne2ps_pbh(high, low));
     }
     static INLINE Words dot(Words sum, Words a, Words b) {
-        return as_words(_mm512_dpbf16_ps(as_floats(sum), (__m512bh)a, (__m512bh)b));
+        ACCUMULATE("vdpbf16ps", sum, a, b);
+        return sum;
     }
 };
 #endif

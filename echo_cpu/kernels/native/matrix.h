@@ -76,11 +76,11 @@ struct Weights {
             for (Index j = 0; j < PANEL; j++) ((float*)out)[j] = depth.pack(c, source(first + j), packed[j], BLOCK, true);
             for (Index w = 0; w < n; w++)
                 UNROLL for (Index j = 0; j < PANEL; j++) out[HEADER + w * PANEL + j] = packed[j][w];
-            if constexpr (Format::OFFSET)  // cancels the 128 that every activation carries
+            if constexpr (Format::OFFSET)  // cancels the offset that every activation carries
                 for (Index j = 0; j < PANEL; j += LANES) {
                     Words sum = splat_word(0);
                     for (Index w = 0; w < n; w++)
-                        sum = Format::dot(sum, splat_word(0x80808080), load(out + HEADER + w * PANEL + j));
+                        sum = Format::dot(sum, splat_word(Format::ZERO), load(out + HEADER + w * PANEL + j));
                     store(out + PANEL + j, OP(sub_epi32)(splat_word(0), sum));
                 }
         }

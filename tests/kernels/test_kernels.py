@@ -1,0 +1,159 @@
+"""Every arithmetic that this CPU can run, held to fp32."""
+
+import math
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from echo_cpu.kernels.cpu import cpu_flags
+from echo_cpu.kernels.interface import Kernel, KeyValues, Norm
+from echo_cpu.kernels.native import library
+from echo_cpu.kernels.native.arithmetic import NativeArithmetic
+from echo_cpu.kernels.portable import TorchArithmetic
+from echo_cpu.kernels.selfcheck import passes_check, snr_db
+from echo_cpu.model.parts import rope_table
+from tests.small import random
+
+FP32 = TorchArithmetic()
+FLOOR = {"fp32": 100, "int16": 66, "bf16": 42, "int8": 28}
+
+
+def arithmetics():
+    found = [TorchArithmetic(onednn=True)] if torch.backends.mkldnn.is_available() else [FP32]
+    if "avx512_bf16" in cpu_flags():
+        found.append(TorchArithmetic(torch.bfloat16))
+    for build in library.runnable_builds():
+        found += [NativeArithmetic(library.load(build), name) for name in library.load(build).formats]
+    return found
+
+
+@pytest.fixture(scope="module", params=arithmetics(), ids=lambda ops: ops.description)
+def ops(request):
+    return request.param
+
+
+def assert_close(ops, compute):
+    expected, actual = compute(FP32), compute(ops)
+    assert actual.shape == expected.shape
+    assert actual.dtype == torch.float32
+    # Against values of order 1, since a handful of outputs can all be small by chance.
+    scale = max(float(expected.norm()), 2 + math.sqrt(expected.numel()) / 2)
+    assert float((actual - expected).norm()) <= scale * 10 ** (-FLOOR[ops.precision] / 20)
+
+
+def weight(*shape, seed=1):
+    return random(*shape, seed=seed) / math.sqrt(math.prod(shape[1:]))
+
+
+rows = st.sampled_from([0, 1, 2, 5, 13, 33, 193, 401])
+widths = st.sampled_from([1, 7, 31, 32, 65, 96, 511, 513, 1100])
+columns = st.sampled_from([1, 15, 17, 32, 80, 257, 600])
+
+
+def test_self_check(ops):
+    assert passes_check(ops)
+
+
+@settings(max_examples=25)
+@given(rows, widths, columns, st.booleans(), st.sampled_from([torch.float32, torch.bfloat16, torch.float16]))
+def test_linear(ops, m, k, n, extras, dtype):
+    def compute(ops):
+        layer = ops.linear(weight(n, k).to(dtype), weight(3, k, seed=2).to(dtype), bias=random(n + 3))
+        if not extras:
+            return layer(random(m, k))
+        norm = Norm(random(k, seed=3), random(k, seed=4))
+        return layer(random(m, k) * 50, norm=norm, add_to=random(m, n + 3, seed=5), gain=random(n + 3, seed=6))
+
+    assert_close(ops, compute)
+
+
+@settings(max_examples=15)
+@given(rows, widths, columns)
+def test_swiglu(ops, m, k, n):
+    assert_close(ops, lambda ops: ops.swiglu(weight(n, k), weight(n, k, seed=2))(random(2, m, k)))
+
+
+@settings(max_examples=20)
+@given(
+    st.sampled_from([0, 1, 3, 50, 7000]),
+    st.sampled_from([1, 24, 96]),
+    st.sampled_from([1, 40]),
+    st.sampled_from([(1, 1), (2, 1), (7, 1), (7, 9)]),
+    st.booleans(),
+)
+def test_convolution(ops, m, k, n, shape, snake):
+    taps, dilation = shape
+    kernel = Kernel(weight(n, taps, k), random(n), dilation, random(k, seed=2) * 3 if snake else None)
+    history = random((taps - 1) * dilation, k, seed=3)
+    assert_close(ops, lambda ops: ops.convolution(kernel)(random(m, k) * 2, history, random(m, n, seed=4)))
+
+
+@settings(max_examples=20)
+@given(
+    st.sampled_from([1, 7, 49, 130]),
+    st.sampled_from([0, 1, 33, 600]),
+    st.sampled_from([2, 20, 64, 128]),
+    st.sampled_from([None, 1, 9, 1000]),
+)
+def test_attention(ops, m, context_rows, size, window):
+    def compute(ops):
+        q, k, v, gate = random(2, m, 4, 3, size).unbind(2)
+        q = ops.prepare_heads(q, random(3, size, seed=1), rope_table(torch.arange(m), size), 2)
+        context = KeyValues(*random(context_rows, 2, 3, size, seed=2).unbind(1))
+        return ops.attend(q, k, v, [[context], []], gate=gate, window=window)
+
+    assert_close(ops, compute)
+
+
+@pytest.mark.parametrize("factor", [1e-30, 1e-12, 1e4, 1e30])
+def test_rows_keep_their_precision_at_any_scale(ops, factor):
+    x, w = random(4, 700), weight(50, 700)
+    x[1] *= factor
+    x[2, 11] = 1e5
+    x[3] = 0
+    expected, actual = FP32.linear(w)(x), ops.linear(w)(x)
+    assert min(snr_db(expected[i], actual[i]) for i in range(3)) > FLOOR[ops.precision]
+    assert not actual[3].any()
+
+
+def test_parallel_rows_do_not_overflow(ops):
+    x = torch.stack([torch.ones(2048), -torch.ones(2048), random(2048).sign(), random(2048)])
+    assert snr_db(x @ x.T, ops.linear(x)(x)) > FLOOR[ops.precision]
+
+
+@pytest.mark.parametrize("poison", [math.nan, math.inf, -math.inf])
+def test_non_finite_input_shows_in_its_own_row_only(ops, poison):
+    x = random(5, 600)
+    x[2, 555] = poison
+    for layer in (ops.linear(weight(40, 600)), ops.swiglu(weight(40, 600), weight(40, 600, seed=2))):
+        assert layer(x).isfinite().all(dim=1).tolist() == [True, True, False, True, True]
+    broken = weight(40, 600)
+    broken[3, 0] = poison
+    assert not ops.linear(broken)(random(5, 600))[:, 3].isfinite().any()
+
+
+@pytest.mark.parametrize("part", range(3))
+def test_non_finite_attention_is_not_hidden(ops, part):
+    if not isinstance(ops, NativeArithmetic):
+        pytest.skip("torch's own attention")
+    qkv = random(3, 1, 20, 2, 32)
+    qkv[part, 0, 4, 1, 7] = math.nan
+    assert not ops.attend(*qkv, [[]]).isfinite().all()
+
+
+def test_results_do_not_depend_on_the_threads(ops):
+    if not isinstance(ops, NativeArithmetic):
+        pytest.skip("torch's products do not promise this")
+    layer, x, before = ops.linear(weight(700, 600)), random(2500, 600), torch.get_num_threads()
+    try:
+        results = [torch.set_num_threads(threads) or layer(x) for threads in (1, 2, 5)]
+    finally:
+        torch.set_num_threads(before)
+    assert all(torch.equal(results[0], result) for result in results[1:])
+
+
+def test_native_code_is_never_handed_a_wrong_shape(ops):
+    with pytest.raises((ValueError, RuntimeError)):
+        ops.linear(weight(8, 16))(random(3, 15))
