@@ -86,14 +86,13 @@ def check_choice(name: str, value: object, choices: tuple[Any, ...]) -> None:
 def check_range(name: str, value: Any, low: float, high: float) -> Any:
     """`value` as a plain int or float, whichever the bounds are."""
     kind, noun = (Integral, "a whole number") if isinstance(low, int) else (Real, "a number")
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, kind)
-        or math.isnan(value)
-        or not low <= float(value) <= high
-    ):
+    if isinstance(value, bool) or not isinstance(value, kind) or math.isnan(value) or not low <= float(value) <= high:
         raise InputError(f"{name} must be {noun} from {low} to {high}, not {value!r}.")
     return type(low)(value)
+
+
+def check_threads(threads: object) -> int | None:
+    return None if threads is None else check_range("threads", threads, 1, 1024)
 
 
 def check_seed(seed: object) -> int:

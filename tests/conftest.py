@@ -12,3 +12,11 @@ def private_home(tmp_path_factory):
         patch.setenv("ECHO_CPU_HOME", str(tmp_path_factory.mktemp("home")))
         patch.delenv("ECHO_CPU_MODEL", raising=False)
         yield
+
+
+@pytest.fixture(scope="session")
+def small_model(tmp_path_factory):
+    """A model folder with random weights."""
+    from tests.small import write_model
+
+    return write_model(tmp_path_factory.mktemp("small"))

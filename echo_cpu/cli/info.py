@@ -24,13 +24,9 @@ def command(as_json: Json = False) -> None:
     rows = {
         "CPU": f"{machine['cpu']} ({', '.join(machine['flags']) or 'no AVX2'})",
         "Arithmetic": f"{facts['arithmetic']}: {facts['reason']}",
-        "turbo": "uses int8"
-        if facts["turbo_int8"]
-        else "does not use int8, which is not clearly faster here",
+        "turbo": "uses int8" if facts["turbo_int8"] else "does not use int8, which is not clearly faster here",
         "Threads": str(machine["threads"]),
-        "Memory": "{available_gib} GiB free; the published model needs about {needed_gib} GiB".format(
-            **facts
-        ),
+        "Memory": "{available_gib} GiB free; the published model needs about {needed_gib} GiB".format(**facts),
         "GPU": f"none usable: {gpu['problem']}" if gpu["problem"] else f"{gpu['name']}, for --device hybrid",
         "torch": " ".join([f"{machine['versions']['torch']} ({gpu['build']} build)", *gpu["advice"]]),
         "Compiler": facts["compiler"] or "none found, so torch.compile is not available",
@@ -44,17 +40,15 @@ def command(as_json: Json = False) -> None:
 
 
 def _gather() -> dict[str, Any]:
-    import torch
-
     from ..bench.machine import describe_machine
     from ..engine.memory import needed_bytes
     from ..kernels.choice import choose, faster_int8
-    from ..kernels.cpu import available_memory, default_threads
+    from ..kernels.cpu import available_memory, use_threads
     from ..kernels.gpu import find_gpu
     from ..weights.checkpoint import synthetic
     from ..weights.locate import DEMO, published_files
 
-    torch.set_num_threads(default_threads())
+    use_threads()
     choice, files = choose("auto"), published_files()
     base = str(files[0].parent) if files[0] and all(files) else "not fetched yet (7.5 GB, on first use)"
     compilers = [os.environ["CXX"]] if os.environ.get("CXX") else ["g++", "clang++", "cl"]

@@ -14,10 +14,10 @@ from torch import Tensor
 import samplers
 
 from ..errors import InputError
-from ..kernels.cpu import default_threads
+from ..kernels.cpu import use_threads
 from ..meter import Meter
 from ..model.codec_layers import State
-from ..presets import DEVICES, PRECISIONS, Settings, check_choice, check_range, check_seed
+from ..presets import DEVICES, PRECISIONS, Settings, check_choice, check_seed, check_threads
 from ..text.frames import estimate_frames, spoken_bytes
 from ..text.tokens import tokenize
 from ..units import FRAME_SAMPLES, MAX_FRAMES
@@ -33,9 +33,7 @@ log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
-DEMO_NOTICE = (
-    "The demo model is a robotic miniature for trying the tool. It is not Echo's quality and cannot clone."
-)
+DEMO_NOTICE = "The demo model is a robotic miniature for trying the tool. It is not Echo's quality and cannot clone."
 MAX_REFERENCE_FRAMES = 10 * MAX_FRAMES
 
 
@@ -65,9 +63,7 @@ class Engine:
         """Check everything that can be checked, and fetch the files. Weights are read by `prepare`, or on use."""
         check_choice("device", device, DEVICES)
         check_choice("precision", precision, PRECISIONS)
-        torch.set_num_threads(
-            default_threads() if threads is None else check_range("threads", threads, 1, 1024)
-        )
+        use_threads(check_threads(threads))
         placement = Placement(device, precision, compile)
 
         def fitting(checkpoint: Checkpoint) -> Checkpoint:
@@ -76,9 +72,7 @@ class Engine:
 
         if model == "base" and not all(published_files()):
             fitting(synthetic())  # of the same size, so that nobody downloads 7.5 GB in vain
-        engine = cls(
-            fitting(model if isinstance(model, Checkpoint) else open_checkpoint(model, codec)), placement
-        )
+        engine = cls(fitting(model if isinstance(model, Checkpoint) else open_checkpoint(model, codec)), placement)
         if engine.is_demo:
             log.info(DEMO_NOTICE)
         return engine
@@ -102,9 +96,7 @@ class Engine:
         """Announce a whole job, so that a long one can be compiled for."""
         passes = guidance(settings, True).passes(schedule(settings))
         windows = ((self._first_window(text, settings), len(text)) for text in texts)
-        self.placement.expect(
-            passes * sum(self.checkpoint.dit_size.pass_flops(*window) for window in windows)
-        )
+        self.placement.expect(passes * sum(self.checkpoint.dit_size.pass_flops(*window) for window in windows))
 
     def precision(self, settings: Settings) -> str:
         return self.placement.dit(settings).precision
@@ -190,9 +182,7 @@ class Engine:
         begin = given = len(latents)
         window = min(MAX_FRAMES, begin + (settings.frames or MAX_FRAMES))
         if window - begin < FLAT_FRAMES and begin:
-            raise InputError(
-                "The recording to continue leaves no room in the 30 s window. Use a shorter one."
-            )
+            raise InputError("The recording to continue leaves no room in the 30 s window. Use a shorter one.")
         block = settings.block_frames or self._first_window(text, settings)
         generator = torch.Generator().manual_seed(check_seed(seed))
         conditioned: dict[str, Conditioned] = {}  # by arithmetic, which a GPU failure can change
@@ -238,9 +228,7 @@ class Engine:
     def _noise(self, frames: int, settings: Settings, generator: torch.Generator) -> Tensor:
         return samplers.initial_noise(frames, self.checkpoint.dit_size.latent, generator, settings.truncation)
 
-    def _conditioned(
-        self, text: str, speaker: Tensor | None, settings: Settings, meter: Meter
-    ) -> Conditioned:
+    def _conditioned(self, text: str, speaker: Tensor | None, settings: Settings, meter: Meter) -> Conditioned:
         ops, patch = self.placement.encoders, self.checkpoint.dit_size.patch
         voice = None
         if speaker is not None and len(speaker) >= patch:

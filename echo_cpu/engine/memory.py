@@ -35,9 +35,7 @@ def needed_bytes(checkpoint: Checkpoint, cpu: Arithmetic, *, hybrid: bool) -> in
     return round(weights * (1 + WORKING_SHARE))
 
 
-def require_memory(
-    needed: int, what: str, advice: str = "Close other programs, or use --precision int8."
-) -> None:
+def require_memory(needed: int, what: str, advice: str = "Close other programs, or use --precision int8.") -> None:
     free = available_memory()
     if needed > free:
         raise EchoError(

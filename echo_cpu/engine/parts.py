@@ -51,9 +51,7 @@ class Parts:
                 f"{self.checkpoint.dit.origin} has no latent_encoder, so it cannot sample in blocks or continue "
                 "a recording. Leave that option out."
             )
-        return self._once(
-            "prefix", ops, meter, lambda: FrameEncoder(Scope(self.checkpoint.dit, ops), "latent")
-        )
+        return self._once("prefix", ops, meter, lambda: FrameEncoder(Scope(self.checkpoint.dit, ops), "latent"))
 
     def decoder(self, ops: Arithmetic, meter: Meter) -> Decoder:
         codec, pca = self.checkpoint.codec, self.checkpoint.pca

@@ -74,5 +74,5 @@ class Placement:
             self._gpu.clear()
         cause = "ran out of memory" if out_of_memory else f"gave non-finite values in {failed.description}"
         following = f"in {self._gpu[0].description}" if self._gpu else "on the CPU"
-        self.fallbacks.append(f"The GPU {cause}. Going on {following}.")
+        self.fallbacks.append(f"The GPU {cause}. Continuing {following}.")
         return self.fallbacks[-1]

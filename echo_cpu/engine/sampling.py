@@ -83,9 +83,7 @@ class Conditioned:
         if settings.rescale_k != 1:
             velocity = samplers.rescaled(velocity, settings.rescale_k, settings.rescale_sigma)
         with meter.stage("sample"):
-            latents = samplers.euler(
-                velocity, noise, times, None if keep is None else lambda t: keep(predicted, t)
-            )
+            latents = samplers.euler(velocity, noise, times, None if keep is None else lambda t: keep(predicted, t))
         meter.advance("sample", total, total)
         return latents
 

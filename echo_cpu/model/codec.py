@@ -80,9 +80,7 @@ class Encoder:
             self.fast += [ResidualUnit(stage / i, dilation) for i, dilation in enumerate(DILATIONS)]
             self.fast.append(Conv(stage / 4, stage["3.alpha"], down=_stride(stage / 4)))
             if "5.norm.weight" in stage:
-                (self.slow if stage is stages[-1] else self.fast).append(
-                    Transformer(stage / 5, ENCODER_WINDOW)
-                )
+                (self.slow if stage is stages[-1] else self.fast).append(Transformer(stage / 5, ENCODER_WINDOW))
         self.slow.append(Conv(model / (len(stages) + 2), model[f"{len(stages) + 1}.alpha"]))
 
         quantiser = w / "quantizer"

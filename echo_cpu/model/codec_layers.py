@@ -41,9 +41,7 @@ class Conv:
     A stride s folds s rows into one: before a convolution of stride 1 to go down, after it to go up.
     """
 
-    def __init__(
-        self, w: Scope, alpha: Tensor | None = None, *, dilation: int = 1, down: int = 1, up: int = 1
-    ) -> None:
+    def __init__(self, w: Scope, alpha: Tensor | None = None, *, dilation: int = 1, down: int = 1, up: int = 1) -> None:
         weight, bias = w["conv.weight"], w["conv.bias"]
         if up > 1:  # transposed, [in, out, taps * up]: the kernel's later part meets the earlier row
             weight = weight.unflatten(2, (-1, up)).flip(2).permute(3, 1, 2, 0).flatten(0, 1)
@@ -111,9 +109,7 @@ class Transformer:
     """Each row sees itself and the `window - 1` rows before it."""
 
     def __init__(self, w: Scope, window: int) -> None:
-        self.blocks = [
-            _TransformerBlock(block, window) for block in (w / "layers").numbered("ffn_norm.weight")
-        ]
+        self.blocks = [_TransformerBlock(block, window) for block in (w / "layers").numbered("ffn_norm.weight")]
         self.gain = w.keep("norm.weight")
 
     def __call__(self, x: Tensor, state: State) -> Tensor:

@@ -12,13 +12,11 @@ from .parts import Scope, rope_table
 
 
 class _Block:
-    def __init__(self, w: Scope) -> None:
+    def __init__(self, w: Scope, has_outliers: bool) -> None:
         self.attention = Attention(w / "attention", rotate_half=True)
-        self.up, self.down = (w / "mlp").mlp()
+        self.up, self.down = ((w.precise if has_outliers else w) / "mlp").mlp()
 
-    def __call__(
-        self, x: Tensor, modulation: Tensor, rope: Tensor, contexts: Sequence[Sequence[KeyValues]]
-    ) -> Tensor:
+    def __call__(self, x: Tensor, modulation: Tensor, rope: Tensor, contexts: Sequence[Sequence[KeyValues]]) -> Tensor:
         scale, shift, gate = modulation[0]
         x = self.attention(x, Norm(scale, shift), rope, contexts, gain=gate)
         scale, shift, gate = modulation[1]
@@ -30,7 +28,9 @@ class Dit:
         self.ops = w.ops
         self.in_proj, self.out_proj = w.precise.linear("in_proj"), w.precise.linear("out_proj")
         self.out_norm = w.norm("out_norm")
-        self.blocks = [_Block(block) for block in (w / "blocks").numbered("mlp.w1.weight")]
+        blocks = list((w / "blocks").numbered("mlp.w1.weight"))
+        # The published model's outliers arise in its last four blocks of 24.
+        self.blocks = [_Block(block, has_outliers=6 * i >= 5 * len(blocks)) for i, block in enumerate(blocks)]
 
     def __call__(
         self, latents: Tensor, modulation: Tensor, branches: Sequence[Sequence[Context]], start: int = 0

@@ -47,9 +47,7 @@ class _Encoder:
         context = []
         for project, k_norm in self.projections:
             k, v = project(x, norm=self.norm).unflatten(-1, (2, heads, size)).unbind(2)
-            context.append(
-                KeyValues(self.ops.prepare_heads(k, k_norm, key_rope, rotated_heads(heads))[0], v[0])
-            )
+            context.append(KeyValues(self.ops.prepare_heads(k, k_norm, key_rope, rotated_heads(heads))[0], v[0]))
         return context
 
 

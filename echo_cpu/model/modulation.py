@@ -29,16 +29,12 @@ def modulations(w: Scope, times: Sequence[float]) -> Tensor:
 
     def half_block(adaln: Scope) -> Tensor:
         shift, scale, gate = (
-            linear(adaln, f"{part}_up", linear(adaln, f"{part}_down", F.silu(c))) + c
-            for part, c in shared.items()
+            linear(adaln, f"{part}_up", linear(adaln, f"{part}_down", F.silu(c))) + c for part, c in shared.items()
         )
         return torch.stack([1 + scale, shift, gate.tanh()], dim=1)
 
     blocks = (w / "blocks").numbered("mlp.w1.weight")
     return torch.stack(
-        [
-            torch.stack([half_block(b / "attention_adaln"), half_block(b / "mlp_adaln")], dim=1)
-            for b in blocks
-        ],
+        [torch.stack([half_block(b / "attention_adaln"), half_block(b / "mlp_adaln")], dim=1) for b in blocks],
         dim=1,
     )

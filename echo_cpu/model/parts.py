@@ -43,7 +43,7 @@ class Scope:
 
     def linear(self, *names: str) -> Linear:
         """Several names give one product, with their outputs side by side."""
-        bias = self[f"{names[0]}.bias"] if f"{names[0]}.bias" in self else None
+        bias = self.tensors.get(f"{self.prefix}{names[0]}.bias")
         return self.ops.linear(*(self[f"{name}.weight"] for name in names), bias=bias)
 
     def mlp(self) -> tuple[Linear, Linear]:

@@ -34,18 +34,14 @@ class Checkpoint:
         self.dit_size = _checked(dit, "an Echo-TTS model", infer_dit, dit_layout)
         self.codec_size = _checked(codec, "an S1-DAC codec", infer_codec, codec_layout)
         if self.codec_size.frame_samples() != {FRAME_SAMPLES}:
-            raise CheckpointError(
-                f"The codec in {codec.origin} does not have frames of {FRAME_SAMPLES} samples."
-            )
+            raise CheckpointError(f"The codec in {codec.origin} does not have frames of {FRAME_SAMPLES} samples.")
         expected = pca_layout(self.dit_size, self.codec_size)
         if pca.shapes.get("latent_scale") == ():
             expected["latent_scale"] = ()
         _compare(pca, expected, f"the PCA between this model and the codec in {codec.origin}")
         components, mean, scale = (pca[name].to(torch.float32, copy=True) for name in expected)
         self.pca = Pca(components, mean, scale.item())
-        self.fingerprint = hashlib.sha256(
-            "\n".join(t.identity for t in (dit, codec, pca)).encode()
-        ).hexdigest()[:32]
+        self.fingerprint = hashlib.sha256("\n".join(t.identity for t in (dit, codec, pca)).encode()).hexdigest()[:32]
 
 
 def open_checkpoint(model: str | os.PathLike[str], codec: str | os.PathLike[str] | None = None) -> Checkpoint:
@@ -82,20 +78,14 @@ def _checked(
 
 def _compare(tensors: Tensors, expected: Shapes, what: str) -> None:
     faults = [
-        f"{name} is {list(tensors.shapes[name])}, not {list(shape)}"
-        if name in tensors.shapes
-        else f"{name} is missing"
+        f"{name} is {list(tensors.shapes[name])}, not {list(shape)}" if name in tensors.shapes else f"{name} is missing"
         for name, shape in expected.items()
         if tensors.shapes.get(name) != shape
     ]
     # A tensor that nothing would read belongs to some other architecture, which would run wrongly.
-    faults += [
-        f"{name} is unknown" for name in tensors.shapes if name not in expected and "_latent." not in name
-    ]
+    faults += [f"{name} is unknown" for name in tensors.shapes if name not in expected and "_latent." not in name]
     if faults:
-        raise _not(
-            tensors, what, "; ".join(faults[:4]) + (f"; and {len(faults) - 4} more" if faults[4:] else "")
-        )
+        raise _not(tensors, what, "; ".join(faults[:4]) + (f"; and {len(faults) - 4} more" if faults[4:] else ""))
 
 
 def _not(tensors: Tensors, what: str, cause: str) -> CheckpointError:

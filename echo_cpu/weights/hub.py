@@ -72,9 +72,7 @@ def _download(repo: str, filename: str, path: Path) -> None:
             intact = hashlib.file_digest(content, "sha256").hexdigest() == etag
         if not intact:
             partial.unlink()
-            raise EchoError(
-                f"{filename} of {repo} was damaged on its way. Run the same command to fetch it again."
-            )
+            raise EchoError(f"{filename} of {repo} was damaged on its way. Run the same command to fetch it again.")
     partial.replace(path)
 
 
@@ -85,9 +83,5 @@ def _explain(error: Exception) -> str:
         return f"the Hub refused it (HTTP {status}). Check the name, your access (HF_TOKEN) and any proxy, {otherwise}"
     if status == 404:
         return f"the Hub has no such file (HTTP 404). Check the name, {otherwise}"
-    cause = (
-        f"HTTP {status}"
-        if status
-        else str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
-    )
+    cause = f"HTTP {status}" if status else str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
     return f"{cause}. Run the same command to resume, {otherwise}"

@@ -79,9 +79,7 @@ def _mlp(s: Stack) -> Shapes:
 
 def _block(s: Stack) -> Shapes:
     square, per_head = (s.width, s.width), (s.heads, s.width // s.heads)
-    attention = _weights(
-        wq=square, wk=square, wv=square, wo=square, gate=square, q_norm=per_head, k_norm=per_head
-    )
+    attention = _weights(wq=square, wk=square, wv=square, wo=square, gate=square, q_norm=per_head, k_norm=per_head)
     return _under("attention", attention) | _under("mlp", _mlp(s))
 
 
@@ -93,13 +91,9 @@ def dit_layout(size: DitSize) -> Shapes:
         shapes[f"cond_module.{2 * i}.weight"] = shape
 
     block = _block(size.main)
-    for name in (
-        f"{half}_adaln.{part}" for half in ("attention", "mlp") for part in ("shift", "scale", "gate")
-    ):
+    for name in (f"{half}_adaln.{part}" for half in ("attention", "mlp") for part in ("shift", "scale", "gate")):
         block |= {f"{name}_down.weight": (size.rank, width)} | _biased(f"{name}_up", width, size.rank)
-    encoders = {"text": size.text, "speaker": size.speaker} | (
-        {"latent": size.speaker} if size.blockwise else {}
-    )
+    encoders = {"text": size.text, "speaker": size.speaker} | ({"latent": size.speaker} if size.blockwise else {})
     for kind, stack in encoders.items():
         block |= {f"attention.{name}_{kind}.weight": (width, stack.width) for name in ("wk", "wv")}
         shapes[f"{kind}_norm.weight"] = (stack.width,)
@@ -161,9 +155,7 @@ def codec_layout(size: CodecSize) -> Shapes:
         decoder |= _under(f"{i}.block", stage | _residual_units(2, channels))
     decoder |= _snake_conv(len(size.decoder_strides) + 1, 1, channels, 7)
 
-    resampler = (
-        _biased("0.conv", width, width, 2) | _biased("1.dwconv.conv", width, 1, 7) | _biased("1.norm", width)
-    )
+    resampler = _biased("0.conv", width, width, 2) | _biased("1.dwconv.conv", width, 1, 7) | _biased("1.norm", width)
     resampler |= _biased("1.pwconv1", 4 * width, width) | _biased("1.pwconv2", width, 4 * width)
     resampler["1.gamma"] = (width,)
     quantiser: Shapes = {}
@@ -175,9 +167,7 @@ def codec_layout(size: CodecSize) -> Shapes:
         book = _normed("in_proj", size.code_size, width, 1) | _normed("out_proj", width, size.code_size, 1)
         book |= _weights(codebook=(entries, size.code_size))
         quantiser |= _under(f"quantizer.quantizers.{i - 1}" if i else "semantic_quantizer.quantizers.0", book)
-    return (
-        _under("encoder.block", encoder) | _under("decoder.model", decoder) | _under("quantizer", quantiser)
-    )
+    return _under("encoder.block", encoder) | _under("decoder.model", decoder) | _under("quantizer", quantiser)
 
 
 def pca_layout(dit: DitSize, codec: CodecSize) -> Shapes:
@@ -226,13 +216,10 @@ def infer_codec(shapes: Mapping[str, Shape]) -> CodecSize:
         encoder_channels=shapes["encoder.block.0.conv.weight_v"][0],
         encoder_strides=tuple(shapes[f"{stage}.4.conv.weight_v"][2] // 2 for stage in encoder),
         encoder_stacks=tuple(
-            stack(f"{stage}.5") if any(name.startswith(f"{stage}.5.") for name in shapes) else None
-            for stage in encoder
+            stack(f"{stage}.5") if any(name.startswith(f"{stage}.5.") for name in shapes) else None for stage in encoder
         ),
         decoder_channels=decoder_channels,
-        decoder_strides=tuple(
-            shapes[f"{stage}.1.conv.weight_v"][2] // 2 for stage in stages("decoder.model")
-        ),
+        decoder_strides=tuple(shapes[f"{stage}.1.conv.weight_v"][2] // 2 for stage in stages("decoder.model")),
         quantiser_stack=stack("quantizer.post_module"),
         codebooks=(
             semantic,

@@ -30,9 +30,7 @@ def default_model() -> str:
 def locate(model: str | os.PathLike[str], codec: str | os.PathLike[str] | None = None) -> ModelFiles:
     """Find the three files, fetching those that are on the Hub and not yet here."""
     if model == "synthetic":
-        raise CheckpointError(
-            "The synthetic model has random weights and cannot speak. Only `bench` takes it."
-        )
+        raise CheckpointError("The synthetic model has random weights and cannot speak. Only `bench` takes it.")
     source = {"base": BASE_REPO, "demo": DEMO}.get(model) if isinstance(model, str) else None
     source = source or _source(model, "--model takes base, demo, a folder or a Hub id")
     if codec is not None:
@@ -42,7 +40,11 @@ def locate(model: str | os.PathLike[str], codec: str | os.PathLike[str] | None =
     else:
         codec_source = CODEC_REPO
     # What is local fails first, then the smallest download.
-    wanted = {"pca": (source, PCA), "dit": (source, WEIGHTS), "codec": (codec_source, WEIGHTS)}
+    wanted: dict[str, tuple[Source, str]] = {
+        "pca": (source, PCA),
+        "dit": (source, WEIGHTS),
+        "codec": (codec_source, WEIGHTS),
+    }
     order = sorted(wanted, key=lambda part: isinstance(wanted[part][0], str))
     return ModelFiles(**{part: _file(*wanted[part]) for part in order})
 
@@ -56,11 +58,7 @@ def _source(name: str | os.PathLike[str], usage: str) -> Source:
     path = Path(name).expanduser()
     if os.fspath(name) and path.is_dir():
         return path
-    if (
-        isinstance(name, str)
-        and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name, re.ASCII)
-        and not path.parent.is_dir()
-    ):
+    if isinstance(name, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name, re.ASCII) and not path.parent.is_dir():
         return name
     raise CheckpointError(f"There is no folder {os.fspath(name)!r}. {usage} such as {BASE_REPO}.")
 

@@ -78,9 +78,7 @@ class TensorFile(Tensors):
         self.identity = f"{path.resolve()}:{status.st_size}:{status.st_mtime_ns}"
         self._start = 8 + length
         header.pop("__metadata__", None)
-        self._entries = {
-            plain_name(name): entry for name, entry in header.items() if not name.endswith(TABLES)
-        }
+        self._entries = {plain_name(name): entry for name, entry in header.items() if not name.endswith(TABLES)}
         self.shapes = {name: tuple(entry["shape"]) for name, entry in self._entries.items()}
 
     def read(self, name: str) -> Tensor:

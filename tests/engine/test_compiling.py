@@ -1,0 +1,53 @@
+import logging
+import shutil
+
+import pytest
+import torch
+from torch._dynamo.utils import counters
+
+from echo_cpu.engine import Engine
+from echo_cpu.kernels.selfcheck import snr_db
+from echo_cpu.meter import Meter
+from echo_cpu.presets import PRESETS, resolve
+from tests.small import random
+
+
+def speak(engine, decode, words=3, frames=32, reference=12):
+    settings = resolve("baseline", True, steps=2, cfg_min_t=0.6, frames=frames)
+    take = engine.generate("word " * words, random(reference, 80), settings, 0, Meter())
+    return torch.from_numpy(decode(engine, take.latents, settings))
+
+
+@pytest.mark.skipif(not any(map(shutil.which, ("g++", "clang++", "cl"))), reason="no C++ compiler")
+def test_compiled_equals_eager_and_new_lengths_need_no_new_graphs(small_model, decode):
+    eager, compiled = (Engine.open(small_model, precision="fp32", compile=flag) for flag in (False, True))
+    before = counters["stats"]["unique_graphs"]
+    assert snr_db(speak(eager, decode), speak(compiled, decode)) > 80
+    graphs = counters["stats"]["unique_graphs"]
+    assert compiled.placement.compiler.enabled
+    assert 0 < graphs - before <= 16
+    for lengths in [(9, 48, 40), (30, 112, 100), (1, 80, 8)]:
+        assert snr_db(speak(eager, decode, *lengths), speak(compiled, decode, *lengths)) > 80
+    assert counters["stats"]["unique_graphs"] == graphs
+
+
+def test_a_failing_compiler_costs_one_line(small_model, decode, monkeypatch, caplog):
+    def broken(*_):
+        raise RuntimeError("No working C++ compiler found\nand much more")
+
+    monkeypatch.setattr(torch, "compile", lambda *_, **__: broken)
+    eager, compiled = (Engine.open(small_model, precision="fp32", compile=flag) for flag in (False, True))
+    with caplog.at_level(logging.WARNING):
+        assert torch.equal(speak(eager, decode), speak(compiled, decode))
+    assert caplog.messages == [
+        "torch.compile failed (No working C++ compiler found). Going on without it, a little slower."
+    ]
+
+
+@pytest.mark.parametrize(
+    ("flag", "chunks", "expected"), [(None, 1, False), (None, 50_000, True), (False, 50_000, False)]
+)
+def test_by_default_only_a_long_job_is_compiled(flag, chunks, expected):
+    engine = Engine.open("demo", precision="fp32", compile=flag)
+    engine.expect(["word " * 60] * chunks, PRESETS["fast"])
+    assert engine.placement.compiler.enabled == expected
