@@ -1,0 +1,1 @@
+"""What `bench` measures: whole utterances, ours beside upstream's."""

@@ -1,0 +1,42 @@
+"""Which rows a run of `bench` has."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ...presets import PRESETS, resolve
+from ..ablations import ABLATIONS
+from .workload import Case
+
+OPPONENTS = ("upstream", "recipe", "baseline")  # the first is both of the others
+RECIPE = "upstream recipe"
+JOINT = "upstream joint"  # the recipe with clone-safe's window, for a voice
+BASELINE = "upstream baseline"
+
+
+def plan_cases(
+    texts: Sequence[str],
+    devices: Sequence[str],
+    presets: Sequence[str],
+    *,
+    has_voice: bool,
+    against: str | None = None,
+    ablate: bool = False,
+    overrides: dict[str, Any],
+) -> list[Case]:
+    """Grouped by text, so that what is compared is timed close together."""
+    cases = []
+    for text in texts:
+        for device in devices:
+            if ablate:
+                alone = (("baseline", PRESETS["baseline"]), *ABLATIONS)
+                cases += [Case(name, text, device, settings, compile=False) for name, settings in alone]
+                cases.append(Case("+compile", text, device, PRESETS["baseline"], compile=True))
+                cases.append(Case("all five", text, device, PRESETS["fast"], compile=True))
+            for settings in (resolve(preset, has_voice, **overrides) for preset in presets):
+                cases.append(Case(settings.preset, text, device, settings))
+            if against in ("upstream", "recipe") and device == "cpu":
+                label, preset = (JOINT, "clone-safe") if has_voice else (RECIPE, "fast")
+                cases.append(Case(label, text, device, PRESETS[preset], upstream=True, compile=True))
+            if against in ("upstream", "baseline") or (against and device == "hybrid"):
+                cases.append(Case(BASELINE, text, device, PRESETS["baseline"], upstream=True))
+    return list(dict.fromkeys(cases))

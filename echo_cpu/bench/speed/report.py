@@ -1,0 +1,78 @@
+"""A run's figures as a table and a few sentences. No torch."""
+
+import statistics
+from typing import Any
+
+from .cases import BASELINE, JOINT, RECIPE
+
+Run = dict[str, Any]
+Row = dict[str, Any]
+
+WORTHWHILE = 1.1  # a smaller lead is within the noise of most machines
+
+
+def yardstick(run: Run, row: Row) -> Row | None:
+    """What a row is compared with: upstream at its fastest on the same device, or our own baseline."""
+    alike = {r["preset"]: r for r in run["rows"] if (r["text"], r["device"]) == (row["text"], row["device"])}
+    return next((alike[label] for label in (RECIPE, JOINT, BASELINE, "baseline") if label in alike), None)
+
+
+def table(run: Run) -> list[list[str]]:
+    """The heading, then the rows. Columns with nothing in them are left out."""
+
+    def cells(row: Row) -> dict[str, str]:
+        other, stages = yardstick(run, row), row["stages"]
+        return {
+            "Text": row["text"],
+            "Device": row["device"],
+            "Preset": row["preset"],
+            "Type": row["precision"],
+            "Passes": str(row["passes"]),
+            **{f"{stage.title()} s": f"{stages[stage]:.2f}" if stage in stages else "" for stage in _STAGES},
+            "Total s": f"{row['total_seconds']:.2f}",
+            "RTF": f"{row['rtf']:.3g}",
+            "Speed-up": f"{other['rtf'] / row['rtf']:.2f}x" if other else "",
+            "Spread": "" if row["spread"] is None else f"{row['spread']:.0%}",
+            "Peak GiB": f"{row['peak_memory_gib']:.1f}",
+        }
+
+    rows = [cells(row) for row in run["rows"]]
+    heading = [name for name in rows[0] if any(row[name] for row in rows)]
+    return [heading, *([row[name] for name in heading] for row in rows)]
+
+
+_STAGES = ("text", "sample", "decode")
+
+
+def markdown_table(lines: list[list[str]]) -> str:
+    heading, *rows = lines
+    return "\n".join("| " + " | ".join(line) + " |" for line in (heading, ["---"] * len(heading), *rows))
+
+
+def method(run: Run) -> str:
+    parts = [f"Weights: {run['weights']}. Arithmetic: {run['arithmetic']}."]
+    if run["estimate"]:
+        parts.insert(0, "ESTIMATE, scaled up from a few short passes.")
+    if run["weights"] == "full-size random" or run["estimate"]:
+        lengths = {row["text"]: f"{row['audio_seconds']:.1f} s ({row['text']})" for row in run["rows"]}
+        parts.append(f"Speech is assumed to end at {', '.join(lengths.values())}.")
+    if run["reference_seconds"]:
+        parts.append(f"With a reference of {run['reference_seconds']:.0f} s, already encoded.")
+    return " ".join(parts)
+
+
+def verdict(run: Run) -> str:
+    """One sentence on which device to use."""
+    ours = {(r["device"], r["text"], r["preset"]): r["rtf"] for r in run["rows"] if "upstream" not in r["preset"]}
+    ratios = [
+        rtf / ours["hybrid", *key[1:]] for key, rtf in ours.items() if key[0] == "cpu" and ("hybrid", *key[1:]) in ours
+    ]
+    if run.get("no_gpu"):
+        return f"Use --device cpu here: hybrid mode could not run, because {run['no_gpu']}."
+    if not ratios:
+        return ""
+    if any(warning.startswith("The GPU") for warning in run["warnings"]):
+        return "Use --device cpu here: the GPU failed during the run, so the hybrid rows do not show its speed."
+    ratio = statistics.geometric_mean(ratios)
+    device = "hybrid" if ratio > WORTHWHILE else "cpu"
+    return f"Use --device {device} here: hybrid mode ran at {ratio:.2f} times the CPU's speed."

@@ -1,0 +1,80 @@
+"""One JSON file per machine, holding the latest run of each command."""
+
+import hashlib
+import json
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from ...errors import InputError
+from ...storage import replacing
+from . import chart
+from .report import Run, markdown_table, method, table, verdict
+
+FORMAT_VERSION = 1
+
+
+def results_path(folder: Path, machine: dict[str, Any]) -> Path:
+    """Where this machine's results go. Fails now if they could not be saved later."""
+    # Virtual machines often share a name, so what tells them apart goes into a suffix.
+    identity = json.dumps([machine[key] for key in ("cpu", "flags", "threads", "gpu")])
+    name = re.sub(r"[^a-z0-9]+", "-", re.sub(r"\(\w+\)|@.*|processor|cpu", "", machine["cpu"].lower())).strip("-")
+    suffix = hashlib.sha256(identity.encode()).hexdigest()[:6]
+    path = folder / f"{name}-{machine['threads']}-threads-{suffix}.json"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. Give --out another folder.") from error
+    load(path)
+    return path
+
+
+def load(path: Path) -> dict[str, Any]:
+    if not path.exists():
+        return {"format": FORMAT_VERSION, "runs": []}
+    try:
+        record = json.loads(path.read_text(encoding="utf-8-sig"))
+        readable = record["format"] <= FORMAT_VERSION and isinstance(record["runs"], list)
+    except (ValueError, LookupError, TypeError):
+        readable = False
+    if not readable:
+        raise InputError(f"{path} is damaged or from a newer echo-cpu. Move it, or give --out another folder.")
+    return record
+
+
+def store(path: Path, record: dict[str, Any]) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
+
+
+def title(machine: dict[str, Any]) -> str:
+    flags = machine["flags"]
+    best = next(
+        (flag for flag in ("amx_bf16", "avx512_bf16", "avx512_vnni", "avx512", "avx_vnni", "avx2") if flag in flags),
+        "no AVX2",
+    )
+    return ", ".join(filter(None, [machine["cpu"], best, f"{machine['threads']} threads", machine["gpu"]]))
+
+
+def describe(run: Run) -> str:
+    """A run as Markdown."""
+    parts = [f"    {run['command']}", method(run), markdown_table(table(run)), *run["warnings"], verdict(run)]
+    return "\n\n".join(filter(None, parts))
+
+
+def save(path: Path, machine: dict[str, Any], run: Run) -> list[Path]:
+    """Add a run to a machine's file, and write that file again as Markdown and, if possible, as a chart."""
+    record: dict[str, Any] = load(path) | {"machine": machine}
+    record["runs"] = [*(other for other in record["runs"] if other["command"] != run["command"]), run]
+    store(path, record)
+    written = [path, path.with_suffix(".md")]
+    with replacing(written[1]) as scratch:
+        scratch.write_text(
+            "\n\n".join([f"# {title(machine)}", *map(describe, record["runs"])]) + "\n", encoding="utf-8"
+        )
+    if chart.can_draw():
+        written.append(path.with_suffix(".png"))
+        chart.draw([(other["command"], other) for other in record["runs"]], written[2])
+    return written

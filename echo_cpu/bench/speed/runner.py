@@ -1,0 +1,138 @@
+"""Times cases in turn, round after round, so that a machine's drift falls on all of them alike."""
+
+import multiprocessing
+import statistics
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...engine import Engine
+from ...engine.memory import dit_bytes, require_memory
+from ...errors import EchoError
+from ...kernels.cpu import cpu_flags
+from ...meter import Meter
+from ...units import FRAME_RATE
+from ...weights.checkpoint import synthetic
+from . import theirs
+from .ours import Ours
+from .workload import Case, Timing, peak_memory
+
+
+@dataclass(frozen=True)
+class Setup:
+    model: str
+    codec: str | None = None
+    precision: str = "auto"
+    threads: int | None = None
+    compile: bool | None = None
+    seed: int = 0
+    voice: np.ndarray | float | None = None  # samples, or the seconds of a made-up reference
+
+    def open(self, device: str) -> Engine:
+        model = synthetic() if self.model == "synthetic" else self.model
+        return Engine.open(
+            model, self.codec, device=device, precision=self.precision, threads=self.threads, compile=self.compile
+        )
+
+
+def measure(
+    setup: Setup, cases: Sequence[Case], repeats: int, quick: bool, on_progress: Callable[[str, int, int], None]
+) -> dict[str, Any]:
+    """The rows, and what else is known about the run."""
+    engines = {device: setup.open(device) for device in dict.fromkeys(case.device for case in cases)}
+    first = next(iter(engines.values()))
+    speaker = _speaker(first, setup.voice)
+    ours = {device: Ours(engine, speaker, setup.seed) for device, engine in engines.items()}
+    timings: dict[Case, list[Timing]] = {case: [] for case in cases}
+
+    with _upstream_process(setup, first, speaker) if any(case.upstream for case in cases) else nullcontext() as call:
+        for i, case in enumerate(cases):
+            on_progress(f"Warming up {case.label}", i, len(cases))
+            if call and case.upstream:
+                call(theirs.warm_up, case)
+            elif case.text == cases[0].text or case.device == "hybrid":
+                ours[case.device].warm_up(case)
+        for i, case in enumerate([*cases] * repeats):
+            on_progress(f"Timing {case.label}, {case.text} text", i, len(cases) * repeats)
+            if call and case.upstream:
+                timing = call(theirs.run, case)
+            else:
+                with peak_memory() as peak:
+                    timing = ours[case.device].estimate(case) if quick else ours[case.device].run(case)
+                timing.peak_bytes = peak[0]
+            if not timing.audio_seconds:
+                raise EchoError(f"{case.label} made no speech of the {case.text} text. Try another --seed.")
+            timings[case].append(timing)
+
+    fallbacks = [line for engine in engines.values() for line in engine.placement.fallbacks]
+    warnings = [line for repeated in timings.values() for timing in repeated for line in timing.warnings]
+    return {
+        "weights": "full-size random" if setup.model == "synthetic" else setup.model,
+        "arithmetic": first.placement.cpu.description,
+        "estimate": quick,
+        "reference_seconds": 0 if speaker is None else round(len(speaker) / FRAME_RATE, 1),
+        "load_seconds": {device: round(contender.load_seconds, 2) for device, contender in ours.items()},
+        "warnings": list(dict.fromkeys(fallbacks + warnings)),
+        "rows": [_row(case, repeated) for case, repeated in timings.items()],
+    }
+
+
+def _speaker(engine: Engine, voice: np.ndarray | float | None) -> Tensor | None:
+    if isinstance(voice, np.ndarray):
+        return engine.encode(voice, Meter())
+    if voice is None:
+        return None
+    size = engine.checkpoint.dit_size
+    frames = int(voice * FRAME_RATE) // size.patch * size.patch
+    return torch.randn(frames, size.latent, generator=torch.Generator().manual_seed(0))
+
+
+@contextmanager
+def _upstream_process(setup: Setup, engine: Engine, speaker: Tensor | None) -> Iterator[Callable[..., Any]]:
+    # In units of our two-byte blocks: ours, then upstream's whole model in bf16 or fp32, with its codec.
+    units = 1.7 + (4.3 if "avx512_bf16" in cpu_flags() else 5.3)
+    needed = round(units * dit_bytes(engine.checkpoint, engine.placement.cpu.precise))
+    require_memory(needed, "Running upstream's code beside ours", "Leave out --against.")
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+
+        def call(function: Callable[..., Any], *arguments: Any) -> Any:
+            try:
+                return pool.submit(function, *arguments).result()
+            except BrokenProcessPool:
+                raise EchoError("Upstream's process died, probably for lack of memory. Leave out --against.") from None
+
+        latents = None if speaker is None else speaker.numpy()
+        call(theirs.start, setup.model, setup.codec, torch.get_num_threads(), latents, setup.seed)
+        yield call
+
+
+def _row(case: Case, timings: list[Timing]) -> dict[str, Any]:
+    """Medians over the repeats."""
+
+    def median(values: Any) -> float:
+        return round(statistics.median(values), 4)
+
+    totals, last = [timing.seconds for timing in timings], timings[-1]
+    return {
+        "preset": case.label,
+        "device": case.device,
+        "text": case.text,
+        "precision": last.precision,
+        "passes": last.passes,
+        "retries": last.retries,
+        "audio_seconds": round(last.audio_seconds, 3),
+        "total_seconds": median(totals),
+        "rtf": median(timing.seconds / timing.audio_seconds for timing in timings),
+        "first_audio_seconds": median(timing.first_audio_seconds for timing in timings),
+        "stages": {stage: median(timing.stages.get(stage, 0) for timing in timings) for stage in last.stages},
+        "peak_memory_gib": round(max(timing.peak_bytes for timing in timings) / 2**30, 2),
+        "repeats": [round(total, 4) for total in totals],
+        "spread": round((max(totals) - min(totals)) / statistics.median(totals), 3) if totals[1:] else None,
+    }

@@ -1,0 +1,133 @@
+"""`echo-cpu bench`."""
+
+import shlex
+import sys
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich import box
+from rich.table import Table
+
+from ..bench.speed import chart, report, results
+from ..bench.speed.cases import OPPONENTS, plan_cases
+from ..bench.speed.workload import TEXTS
+from ..errors import InputError
+from ..presets import DESCRIPTIONS, DEVICES, check_choice, check_range, check_seed, check_threads
+from ..units import MAX_REFERENCE_SECONDS
+from . import terminal
+from .options import Json, ModelOptions, SamplingOptions, Seed, grouped
+
+ABLATION_REFERENCE_SECONDS = 10.0  # joint guidance saves nothing without a voice
+
+
+@grouped
+def command(
+    loading: ModelOptions,
+    sampling: SamplingOptions,
+    preset: Annotated[str | None, typer.Option(help="Presets, with commas. By default fast,clone-safe.")] = None,
+    texts: Annotated[str, typer.Option(help="Which of the three texts, with commas.")] = "short,medium,long",
+    voice: Annotated[str | None, typer.Option(help="A voice or recording, encoded before timing starts.")] = None,
+    voice_seconds: Annotated[float | None, typer.Option(help="A made-up reference, for --model synthetic.")] = None,
+    repeats: Annotated[int, typer.Option(help="Rounds over all rows.")] = 3,
+    quick: Annotated[bool, typer.Option("--quick", help="Estimate from a few short passes.")] = False,
+    against: Annotated[str | None, typer.Option(help="upstream, or only its recipe or baseline.")] = None,
+    ablate: Annotated[bool, typer.Option("--ablate", help="Time each optimisation alone, then all.")] = False,
+    out: Annotated[Path | None, typer.Option(help="A folder for JSON, Markdown and a chart.")] = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Time this machine. `--model synthetic` needs no download, and `--device cpu,hybrid` compares the two."""
+    devices = _list("device", loading.device, DEVICES)
+    presets = _list("preset", preset or "fast,clone-safe", tuple(DESCRIPTIONS)) if preset or not ablate else []
+    chosen_texts = _list("texts", texts, tuple(TEXTS))
+    check_range("repeats", repeats, 1, 100)
+    if against is not None:
+        check_choice("against", against, OPPONENTS)
+        if quick:
+            raise InputError("--quick only estimates, so it cannot go with --against. Try --texts short --repeats 1.")
+    if ablate and loading.model == "synthetic" and voice is None and voice_seconds is None:
+        voice_seconds = ABLATION_REFERENCE_SECONDS
+    reference = _reference(loading.model, voice, voice_seconds)
+    if ablate and reference is None:
+        terminal.warn("Without --voice, joint guidance is the same as the baseline's.")
+
+    from ..bench.machine import describe_machine
+    from ..bench.oracle import require_upstream
+    from ..bench.speed.runner import Setup, measure
+    from ..kernels.cpu import use_threads
+    from ..kernels.gpu import find_gpu
+
+    if against:
+        require_upstream()
+    no_gpu = find_gpu().problem if len(devices) > 1 else None  # asked for alone, hybrid fails instead
+    cases = plan_cases(
+        chosen_texts,
+        ["cpu"] if no_gpu else devices,
+        presets,
+        has_voice=reference is not None,
+        against=against,
+        ablate=ablate,
+        overrides=sampling.overrides(),
+    )
+    use_threads(check_threads(loading.threads))
+    machine = describe_machine()
+    path = results.results_path(out, machine) if out else None
+    setup = Setup(
+        loading.model, loading.codec, loading.precision, loading.threads, loading.compile, check_seed(seed), reference
+    )
+    with terminal.progress_bars() as bars:
+        task = bars.add_task("Loading", total=None)
+        run = measure(
+            setup,
+            cases,
+            1 if quick else repeats,
+            quick,
+            lambda what, done, total: bars.update(task, description=what, completed=done, total=total),
+        )
+    typed = shlex.join(["echo-cpu", *sys.argv[1:]])
+    run = {"command": typed, "date": date.today().isoformat(), "no_gpu": no_gpu, **run}
+
+    for warning in run["warnings"]:
+        terminal.warn(warning)
+    if path:
+        terminal.messages.print(f"Wrote {', '.join(map(str, results.save(path, machine, run)))}")
+        if not chart.can_draw():
+            terminal.warn(f"The chart needs matplotlib: {chart.INSTALL}.")
+    if as_json:
+        terminal.print_json({"machine": machine, **run, "verdict": report.verdict(run) or None})
+    else:
+        _print(machine, run)
+
+
+def _list(name: str, text: str, choices: tuple[str, ...]) -> list[str]:
+    items = list(dict.fromkeys(item.strip() for item in text.split(",")))
+    for item in items:
+        check_choice(name, item, choices)
+    return items
+
+
+def _reference(model: str, voice: str | None, seconds: float | None) -> Any:
+    from ..voice import find_voice
+
+    if seconds is None:
+        return None if voice is None else find_voice(voice, demo=model == "demo").samples
+    if voice is not None or model != "synthetic":
+        raise InputError("--voice-seconds is for --model synthetic without --voice: a real model needs a real voice.")
+    return check_range("voice-seconds", seconds, 1.0, MAX_REFERENCE_SECONDS)
+
+
+def _print(machine: dict[str, Any], run: report.Run) -> None:
+    heading, *rows = report.table(run)
+    table = Table(box=box.SIMPLE_HEAD, padding=0, pad_edge=False, show_edge=False)
+    for i, name in enumerate(heading):
+        table.add_column(name.replace(" ", "\n").replace("-", "-\n"), justify="left" if i < 4 else "right")
+    for row, following in zip(rows, [*rows[1:], rows[-1]], strict=True):
+        table.add_row(*row, end_section=row[0] != following[0])
+    terminal.results.print(f"{results.title(machine)}\n{report.method(run)}\n")
+    terminal.results.print(table, width=200, crop=False)  # a narrow terminal must not cut figures short
+    loaded = ", ".join(f"{seconds:.1f} s ({device})" for device, seconds in run["load_seconds"].items())
+    terminal.results.print(f"\nRTF is work over speech, loading apart: under 1 keeps up. Loading took {loaded}.")
+    if verdict := report.verdict(run):
+        terminal.results.print(verdict, style="bold")
