@@ -11,7 +11,7 @@ import typer
 from .terminal import reporting
 
 # Each names a module with a function `command`, or a Typer `app` of subcommands.
-COMMANDS = ("say", "read", "voices", "cache", "bench", "evaluate", "info")
+COMMANDS = ("say", "read", "serve", "voices", "cache", "bench", "evaluate", "info")
 
 
 def _show_version(asked: bool) -> None:

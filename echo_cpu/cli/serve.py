@@ -1,0 +1,71 @@
+"""`echo-cpu serve`."""
+
+import logging
+import signal
+import sys
+from dataclasses import asdict
+from importlib.util import find_spec
+from typing import Annotated, Any
+
+import typer
+
+from ..errors import EchoError
+from .options import ModelOptions, Preset, grouped
+from .terminal import messages
+
+
+def _access(text: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="Access", **more)
+
+
+@grouped
+def command(
+    *,
+    host: Annotated[str, _access("The address to listen on. Any but loopback needs a key.")] = "127.0.0.1",
+    port: Annotated[int, _access("0 takes any free one.")] = 8000,
+    api_key: Annotated[str | None, _access("Callers must send this.", envvar="ECHO_CPU_API_KEY")] = None,
+    allow_no_key: Annotated[bool, _access("Serve other machines without a key.", "--allow-no-key")] = False,
+    allow_host: Annotated[list[str] | None, _access("Also answer to this name. Can be repeated.")] = None,
+    allow_origin: Annotated[list[str] | None, _access("Let pages from this origin call. Can be repeated.")] = None,
+    voice: Annotated[
+        str | None, typer.Option(help="A library name or a recording, for requests with no voice or a stock one.")
+    ] = None,
+    preset: Preset = "auto",
+    pronunciations: Annotated[str | None, typer.Option(help="A file of lines such as: SQL = sequel")] = None,
+    queue: Annotated[int, typer.Option(help="Requests under way at once. More are told to try again.")] = 16,
+    model: ModelOptions,
+) -> None:
+    """Serve OpenAI's speech API, and a web page."""
+    from ..server.config import Config
+    from ..text.pronunciations import Pronunciations
+    from ..voice import find_voice
+
+    hosts, origins = tuple(allow_host or ()), tuple(allow_origin or ())
+    config = Config(host, port, api_key, allow_no_key, hosts, origins, queue, preset)
+    if not all(map(find_spec, ("fastapi", "uvicorn", "python_multipart"))):
+        raise EchoError('Serving needs the `server` extra. In the echo-cpu folder, run: pip install ".[server]"')
+    default_voice = None if voice is None else find_voice(voice, demo=model.model == "demo")
+    words = None if pronunciations is None else Pronunciations.load(pronunciations)
+
+    from ..echo import Echo
+    from ..server.running import Server
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with Server(config) as server:
+        messages.print("Loading the model.", style="dim")
+        # Left to decide for itself, one caller's long text could switch compiling on and change another's audio.
+        server.prepare(Echo.load(**{**asdict(model), "compile": bool(model.compile)}), default_voice, words)
+        if default_voice is None:
+            messages.print(
+                "Without --voice, requests that name no voice of yours each get another speaker.", style="dim"
+            )
+        _keep_a_log()
+        messages.print(f"Ready at {server.url} (the API is at {server.url}/v1). Ctrl-C stops it.")
+        server.run()
+
+
+def _keep_a_log() -> None:
+    """In place of the commands' own handler, which remembers every warning and shows no traceback."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    logging.getLogger("echo_cpu").handlers = [handler]

@@ -1,0 +1,1 @@
+"""The OpenAI-compatible speech server and its web page. docs/server.md describes the routes."""

@@ -1,0 +1,79 @@
+"""Who may use the server. This runs before any route, and before any of a body is read."""
+
+import hashlib
+import hmac
+import ipaddress
+import socket
+from collections.abc import Collection
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from .config import Config
+from .errors import ApiError
+
+# Nobody can register these, so no foreign page can have one as its own name.
+_LOCAL_NAMES = ("localhost", "host.docker.internal", "host.containers.internal")
+_BROWSER_RULES = {
+    "Content-Security-Policy": "default-src 'self'; media-src blob:; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+class Guard:
+    """`public` are the only paths that need no key, so a new route is guarded unless it says otherwise."""
+
+    def __init__(self, app: ASGIApp, config: Config, public: Collection[str]) -> None:
+        self._app, self._config, self._public = app, config, public
+        names = [*_LOCAL_NAMES, config.host, *config.allowed_hosts]
+        if not config.is_local:
+            names.append(socket.gethostname())
+        self._names = {name.lower() for name in names}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_rules(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_BROWSER_RULES)
+            await send(message)
+
+        app, headers = self._app, Headers(scope=scope)
+        try:
+            self._check_host(headers.get("host", ""))
+            self._check_origin(headers.get("origin"), headers.get("host", ""))
+            if scope["path"] not in self._public:
+                self._check_key(headers.get("authorization", ""))
+        except ApiError as error:
+            app = error.response()
+        await app(scope, receive, send_with_rules)
+
+    def _check_host(self, host: str) -> None:
+        """Against DNS rebinding, where a foreign page points its own name at this machine."""
+        if self._config.api_key and not self._config.is_local:
+            return  # it is reached by names that we cannot know, and such a page lacks the key
+        try:
+            name = urlsplit(f"//{host}").hostname or ""
+            if name not in self._names:
+                ipaddress.ip_address(name)  # an address cannot be pointed anywhere
+        except ValueError:
+            message = f"This server does not answer to {host!r}. If that name is yours, start it with --allow-host."
+            raise ApiError(403, "foreign_host", message) from None
+
+    def _check_origin(self, origin: str | None, host: str) -> None:
+        own = (f"http://{host.lower()}", f"https://{host.lower()}")
+        if origin is not None and origin.lower() not in (*own, *self._config.allowed_origins):
+            message = f"Pages from {origin!r} may not use this server. If it is yours, start it with --allow-origin."
+            raise ApiError(403, "foreign_origin", message)
+
+    def _check_key(self, authorization: str) -> None:
+        if self._config.api_key is None:
+            return
+        scheme, _, given = authorization.partition(" ")
+        # Digests, so that the time taken does not tell the key's length either.
+        digests = (hashlib.sha256(key.encode()).digest() for key in (given.strip(), self._config.api_key))
+        if not hmac.compare_digest(*digests) or scheme.lower() != "bearer":
+            message = "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`."
+            raise ApiError(401, "invalid_api_key", message, headers={"WWW-Authenticate": "Bearer"})

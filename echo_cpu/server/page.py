@@ -1,0 +1,76 @@
+"""The web page: its files, and the routes that only it uses."""
+
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from ..engine.engine import DEMO_NOTICE
+from ..presets import DESCRIPTIONS
+from ..reading.documents import parse_document
+from .bodies import PageBody, limited, read_json
+from .config import MAX_PAGE_INPUT, MAX_UPLOAD_BYTES
+from .errors import ApiError, blaming
+from .framing import PageEvents
+from .jobs import Job
+from .replies import SpeechReply
+from .service import Loaded
+
+_STATIC = Path(__file__).parent / "static"
+# Not `mimetypes`, which on Windows may call a script plain text.
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+FILES = {"/": _STATIC / "index.html"} | {
+    f"/static/{path.name}": path for path in _STATIC.iterdir() if path.suffix in _MEDIA_TYPES
+}
+
+router = APIRouter()
+
+
+def _static_file(request: Request) -> Response:
+    path = FILES[request.scope["path"]]
+    return Response(path.read_bytes(), media_type=_MEDIA_TYPES[path.suffix])
+
+
+for _address in FILES:
+    router.add_api_route(_address, _static_file, methods=["GET", "HEAD"])
+
+
+@router.get("/page/about")
+async def about(service: Loaded) -> dict[str, Any]:
+    return {
+        "model": service.model,
+        "licence": service.licence,
+        "notice": DEMO_NOTICE if service.is_demo else None,
+        "presets": DESCRIPTIONS,
+        "preset": service.preset,
+        "has_default_voice": service.voices.default is not None,
+        "max_input": MAX_PAGE_INPUT,
+        "max_upload": MAX_UPLOAD_BYTES,
+    }
+
+
+@router.post("/page/text")
+async def text_of_document(request: Request, name: str = "The file") -> dict[str, str]:
+    """`name` only tells the format, and names the file in errors."""
+    data = await limited(request, MAX_UPLOAD_BYTES).body()
+    with blaming("file"):
+        document = await run_in_threadpool(parse_document, data, name=name)
+    text = "\n\n".join(passage.text for passage in document.passages)
+    if not text.strip():
+        raise ApiError(400, "invalid_value", f"{name} has no text to speak. Choose another file.", param="file")
+    if len(text) > MAX_PAGE_INPUT:
+        message = f"{name} has {len(text):,} characters, and this page takes {MAX_PAGE_INPUT:,}. Use `echo-cpu read`."
+        raise ApiError(400, "invalid_value", message, param="file")
+    return {"text": text}
+
+
+@router.post("/page/speech")
+async def speech(request: Request, service: Loaded) -> Response:
+    body = await read_json(request, PageBody)
+    stream = await run_in_threadpool(service.stream, body)
+    if stream is None:
+        message = "The text has no words to speak. Give text with at least one letter or digit."
+        raise ApiError(400, "invalid_value", message, param="input")
+    job = Job(stream, [body.response_format, "pcm"])
+    return SpeechReply(job, PageEvents(job), service.queue)

@@ -1,0 +1,71 @@
+"""The queue: jobs share the model by taking turns, a chunk each."""
+
+import math
+import threading
+import time
+
+from .errors import ApiError
+from .jobs import Job
+
+_STOPPING = 503, "stopping", "The server is shutting down. Try again when it is back."
+
+
+class TurnQueue:
+    """A job holds its place from `join` to `leave`, so the places bound all memory that replies take."""
+
+    def __init__(self, places: int) -> None:
+        self._places = places
+        self._jobs: list[Job] = []  # the longest without a turn first
+        self._changed = threading.Condition()
+        self._stopped = False
+        self._turn_seconds = 1.0
+
+    def __len__(self) -> int:
+        return len(self._jobs)
+
+    def join(self, job: Job) -> None:
+        with self._changed:
+            if self._stopped:
+                raise ApiError(*_STOPPING)
+            if len(self._jobs) >= self._places:
+                wait = max(1, min(60, math.ceil(self._turn_seconds)))  # no place comes free sooner than a turn ends
+                message = f"The queue is full, with {self._places} requests under way. Try again in {wait} s."
+                raise ApiError(429, "queue_full", message, headers={"Retry-After": str(wait)})
+            self._jobs.append(job)
+            self._changed.notify()
+
+    def leave(self, job: Job) -> None:
+        with self._changed:
+            if job in self._jobs:
+                self._jobs.remove(job)
+
+    def wake(self) -> None:
+        """Call when a reader has caught up."""
+        with self._changed:
+            self._changed.notify()
+
+    def run(self) -> None:
+        """Do all the work on this thread, until `stop`."""
+        while job := self._next():
+            start = time.perf_counter()
+            job.turn()
+            self._turn_seconds = time.perf_counter() - start
+            with self._changed:
+                if job in self._jobs:  # behind those that arrived during its turn
+                    self._jobs.remove(job)
+                    self._jobs.append(job)
+
+    def stop(self) -> None:
+        with self._changed:
+            self._stopped = True
+            for job in self._jobs:
+                job.fail(ApiError(*_STOPPING))
+            self._changed.notify()
+
+    def _next(self) -> Job | None:
+        with self._changed:
+            while not self._stopped:
+                if job := next((job for job in self._jobs if job.ready), None):
+                    return job
+                self._changed.wait(0.5)  # on Windows, Ctrl-C does not interrupt an endless wait
+            return None
