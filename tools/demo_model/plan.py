@@ -10,7 +10,7 @@ class RecipeError(Exception):
 @dataclass(frozen=True)
 class Sizes:
     shards: int = 260
-    prompts: int = 150  # in a shard: about 17 minutes of speech
+    prompts: int = 150  # in a shard: about 19 minutes of speech
     recordings: int = 18  # shards of flite's own waveforms
     recorded_prompts: int = 30
     encoder_rows: int = 5
