@@ -22,7 +22,7 @@ WEIGHTS = Path(__file__).parent / "encoder" / "weights.safetensors"
 
 _RATE, _FFT, _HOP, _MELS, _WIDTH = 16_000, 400, 160, 40, 256
 _SPAN = 160  # frames: it was trained on 1.6 s at a time
-_LEVEL = 10 ** (-30 / 20)  # its input is power, not log power, so the level matters
+_LEVEL = 10 ** (-30 / 10)  # its input is power, not log power, so the level matters
 _BELOW_SPEECH = 10 ** (-35 / 10)  # relative to the loudest frame
 _MARGIN = 9  # frames kept on each side of speech
 
@@ -45,7 +45,10 @@ class SpeakerEncoder:
         audio = torch.from_numpy(soxr.resample(checked(samples), SAMPLE_RATE, _RATE))
         if len(audio) < _FFT or audio.abs().max() < 1e-4:
             return np.zeros(_WIDTH, np.float32)
-        mels = _without_pauses(self._mels(audio * _LEVEL / audio.square().mean().sqrt()))
+        power = pad(audio, (_FFT // 2, _FFT // 2)).unfold(0, _FFT, _HOP).square().mean(1)  # of each frame
+        nearby = max_pool1d(power[None], 2 * _MARGIN + 1, stride=1, padding=_MARGIN)[0]
+        speech = nearby > power.max() * _BELOW_SPEECH
+        mels = self._mels(audio)[speech] * _LEVEL / power[speech].mean()
         mels = pad(mels, (0, 0, 0, max(0, _SPAN - len(mels))))
         starts = np.linspace(0, len(mels) - _SPAN, math.ceil(2 * len(mels) / _SPAN) - 1).astype(int)
         _, (hidden, _) = self._layers["lstm"](torch.stack([mels[at : at + _SPAN] for at in starts]))
@@ -57,9 +60,3 @@ class SpeakerEncoder:
         window = torch.hann_window(_FFT)
         spectrum = torch.stft(audio, _FFT, _HOP, window=window, pad_mode="constant", return_complex=True)
         return spectrum.abs().square().T @ self._filters
-
-
-def _without_pauses(mels: Tensor) -> Tensor:
-    power = mels.sum(1)
-    nearby = max_pool1d(power[None], 2 * _MARGIN + 1, stride=1, padding=_MARGIN)[0]
-    return mels[nearby > power.max() * _BELOW_SPEECH]

@@ -84,6 +84,7 @@ for (const button of document.querySelectorAll("[data-vote]")) {
 byId("open-blind").addEventListener("click", () => {
   showBlind(true);
   start();
+  byId("blind").scrollIntoView();
 });
 byId("close-blind").addEventListener("click", () => showBlind(false));
 byId("rival").addEventListener("change", start);
