@@ -53,4 +53,4 @@ def main(arguments: list[str] | None = None) -> None:
     end = arguments.index("--") if "--" in arguments else len(arguments)
     options = [argument for argument in arguments[:end] if argument != "--debug"]
     with reporting(debug=len(options) < end):
-        build_app()(options + arguments[end:], prog_name="echo-cpu")
+        build_app()(options + arguments[end:], prog_name="echo-cpu", obj=arguments)

@@ -1,7 +1,6 @@
 """`echo-cpu bench`."""
 
 import shlex
-import sys
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any
@@ -24,6 +23,7 @@ ABLATION_REFERENCE_SECONDS = 10.0  # joint guidance saves nothing without a voic
 
 @grouped
 def command(
+    context: typer.Context,
     loading: ModelOptions,
     sampling: SamplingOptions,
     preset: Annotated[str | None, typer.Option(help="Presets, with commas. By default fast,clone-safe.")] = None,
@@ -86,7 +86,7 @@ def command(
             quick,
             lambda what, done, total: bars.update(task, description=what, completed=done, total=total),
         )
-    typed = shlex.join(["echo-cpu", *sys.argv[1:]])
+    typed = shlex.join(["echo-cpu", *context.obj])
     run = {"command": typed, "date": date.today().isoformat(), "no_gpu": no_gpu, **run}
 
     for warning in run["warnings"]:

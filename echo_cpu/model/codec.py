@@ -14,9 +14,12 @@ from .parts import Scope
 QUANTISER_WINDOW = 128
 ENCODER_WINDOW = 512
 # Layers that work at up to four rows a frame hold most weights, and want many rows per visit to them.
-# Layers that work on samples want few frames, so that their activations stay in cache.
 SLOW_TILE = 128
-FAST_TILE = 16
+
+
+def _fast_tile() -> int:
+    """Layers that work on samples want few frames, to stay in cache, but enough for every thread."""
+    return min(64, max(16, 4 * torch.get_num_threads()))
 
 
 @dataclass(frozen=True)
@@ -47,12 +50,12 @@ class Decoder:
             self.fast += [ResidualUnit(stage / i, dilation) for i, dilation in enumerate(DILATIONS, start=2)]
         self.fast.append(Conv(model / (len(stages) + 2), model[f"{len(stages) + 1}.alpha"]))
 
-    def __call__(self, latents: Tensor, state: State, tile: int = FAST_TILE) -> Iterator[Tensor]:
+    def __call__(self, latents: Tensor, state: State, tile: int | None = None) -> Iterator[Tensor]:
         """Samples for latents [frames, latent size], `tile` frames at a time. `state` carries on a signal."""
         for start in range(0, len(latents), SLOW_TILE):
             frames = latents[start : start + SLOW_TILE]
             x = run(self.slow, frames / self.pca.scale @ self.pca.components + self.pca.mean, state)
-            for rows in x.split(tile * len(x) // len(frames)):
+            for rows in x.split((tile or _fast_tile()) * len(x) // len(frames)):
                 yield run(self.fast, rows, state)[:, 0].tanh()
 
 
@@ -97,7 +100,7 @@ class Encoder:
         """Latents [frames, latent size] for a whole number of frames of samples, a tile at a time."""
         state: State = {}
         for part in samples[:, None].split(SLOW_TILE * FRAME_SAMPLES):
-            x = torch.cat([run(self.fast, tile, state) for tile in part.split(FAST_TILE * FRAME_SAMPLES)])
+            x = torch.cat([run(self.fast, tile, state) for tile in part.split(_fast_tile() * FRAME_SAMPLES)])
             z = run(self.slow, x, state)
             quantised = torch.zeros_like(z)
             for codebook in self.codebooks:

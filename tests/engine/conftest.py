@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+import soundfile
 
 from echo_cpu.engine import Engine
 from echo_cpu.meter import Meter
-from echo_cpu.voice import named_voice
+from echo_cpu.weights.locate import DEMO
 
 
 @pytest.fixture(scope="module")
@@ -13,7 +14,7 @@ def demo():
 
 @pytest.fixture(scope="module")
 def speaker(demo):
-    return demo.encode(named_voice("slt", demo=True).samples, Meter())
+    return demo.encode(soundfile.read(DEMO / "voices/slt.flac", dtype="float32")[0], Meter())
 
 
 @pytest.fixture

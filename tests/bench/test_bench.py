@@ -1,0 +1,112 @@
+import json
+
+import pytest
+import torch
+
+from echo_cpu.bench.speed import report, results, runner, theirs
+from echo_cpu.bench.speed.cases import JOINT, RECIPE
+from echo_cpu.bench.speed.workload import TEXTS, Case
+from echo_cpu.cli import main
+from echo_cpu.engine import Engine
+from echo_cpu.kernels.selfcheck import snr_db
+from echo_cpu.meter import Meter
+from echo_cpu.presets import PRESETS
+from echo_cpu.weights.checkpoint import synthetic
+from tests.small import CODEC, DIT, random
+
+
+@pytest.fixture
+def bench(monkeypatch, capsys):
+    """The command, on random weights of a small size."""
+    monkeypatch.setattr(runner, "synthetic", lambda: synthetic(DIT, CODEC))
+    monkeypatch.setattr(torch, "compile", lambda function, **_: function)
+
+    def run(*arguments, status=0):
+        with pytest.raises(SystemExit) as end:
+            main(["bench", "--model", "synthetic", "--texts", "short", "--repeats", "1", *map(str, arguments)])
+        output = capsys.readouterr()
+        assert end.value.code == status, output.err
+        return json.loads(output.out) if "--json" in arguments else output.out + output.err
+
+    return run
+
+
+def test_the_texts_have_the_articles_lengths():
+    assert [len(text.words.encode()) for text in TEXTS.values()] == [63, 207, 545]
+
+
+def test_rows(bench):
+    run = bench("--json", "--repeats", 2, "--preset", "fast,turbo")
+    assert run["machine"]["threads"] == torch.get_num_threads()
+    assert [(row["preset"], row["passes"], len(row["repeats"])) for row in run["rows"]] == [
+        ("fast", 13, 2),
+        ("turbo", 15, 2),
+    ]
+    for row in run["rows"]:
+        assert row["audio_seconds"] == pytest.approx(4.3, abs=0.03)
+        assert row["rtf"] == pytest.approx(sum(row["stages"].values()) / row["audio_seconds"], rel=0.02)
+
+
+def test_ablation_has_each_optimisation_alone_then_all(bench):
+    passes = {row["preset"]: row["passes"] for row in bench("--json", "--ablate")["rows"]}
+    expected = {"baseline": 20, "+joint-guidance": 15, "+narrow-window": 16, "+compile": 20, "all five": 13}
+    assert passes.items() >= expected.items()
+
+
+def test_an_estimate_says_that_it_is_one(bench):
+    assert "ESTIMATE" in bench("--quick")
+    assert "ESTIMATE" not in bench()
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="has a GPU")
+def test_without_a_gpu_the_cpu_rows_come_with_the_reason(bench):
+    run = bench("--json", "--quick", "--device", "cpu,hybrid")
+    assert {row["device"] for row in run["rows"]} == {"cpu"}
+    assert "hybrid mode could not run, because" in run["verdict"]
+    assert "needs a GPU" in bench("--device", "hybrid", status=1)
+
+
+@pytest.mark.parametrize(("hybrid_rtf", "device"), [(0.2, "hybrid"), (0.95, "cpu"), (3, "cpu")])
+def test_verdict(hybrid_rtf, device):
+    rows = [
+        {"device": d, "text": "short", "preset": "fast", "rtf": rtf} for d, rtf in (("cpu", 1), ("hybrid", hybrid_rtf))
+    ]
+    assert report.verdict({"rows": rows, "warnings": []}).startswith(f"Use --device {device} here")
+
+
+def test_out_keeps_the_latest_run_of_each_command(bench, tmp_path):
+    for preset in ("fast", "quality", "fast"):
+        bench("--quick", "--preset", preset, "--out", tmp_path)
+    assert sorted(path.suffix for path in tmp_path.iterdir()) == [".json", ".md", ".png"]
+    path = next(tmp_path.glob("*.json"))
+    assert [run["rows"][0]["preset"] for run in results.load(path)["runs"]] == ["quality", "fast"]
+    path.write_text('{"format": 99, "runs": []}')
+    assert "newer echo-cpu" in bench("--out", tmp_path, status=2)
+    assert "99" in path.read_text()
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    ["--texts tiny", "--preset quick", "--device gpu", "--repeats 0", "--threads 0", "--quick --against upstream"],
+)
+def test_bad_options(bench, arguments):
+    assert arguments.split()[0].lstrip("-") in bench(*arguments.split(), status=2)
+
+
+@pytest.mark.parametrize(("label", "preset", "has_voice"), [(RECIPE, "fast", False), (JOINT, "clone-safe", True)])
+def test_the_recipe_computes_what_we_compute(monkeypatch, label, preset, has_voice):
+    monkeypatch.setattr(theirs, "_faster", lambda _: torch.float32)
+    checkpoint, speaker, meters = synthetic(DIT, CODEC), random(16, 80) if has_voice else None, (Meter(), Meter())
+    case = Case(label, "short", "cpu", PRESETS[preset], upstream=True, compile=False)
+    expected = theirs.Theirs(checkpoint, speaker.numpy() if has_voice else None, 0)._sample(case, meters[0])[0]
+    take = Engine.open(checkpoint, precision="fp32").generate(
+        TEXTS["short"].words, speaker, case.settings, 0, meters[1], raw=True
+    )
+    assert snr_db(expected, take.latents) > 60
+    assert meters[0].passes == meters[1].passes
+
+
+def test_upstream_runs_in_its_own_process(bench, small_model):
+    run = bench("--json", "--model", small_model, "--preset", "baseline", "--against", "baseline")
+    assert [(row["preset"], row["passes"]) for row in run["rows"]] == [("baseline", 15), ("upstream baseline", 20)]
+    assert "Speed-up" in report.table(run)[0]

@@ -1,0 +1,48 @@
+"""The reduced arithmetics, judged on one pass and on the decoder."""
+
+import pytest
+import torch
+
+from echo_cpu.bench.oracle import upstream, upstream_codec, upstream_dit, upstream_pca
+from echo_cpu.kernels.choice import choose
+from echo_cpu.kernels.selfcheck import snr_db
+from echo_cpu.model.codec import Decoder
+from echo_cpu.model.dit import Dit
+from echo_cpu.model.encoders import TextEncoder
+from echo_cpu.model.modulation import modulations
+from echo_cpu.model.parts import Scope
+from echo_cpu.text.tokens import tokenize
+from echo_cpu.weights.checkpoint import synthetic
+from echo_cpu.weights.layout import DitSize, Stack
+from tests.small import CODEC, DIT, random
+from tools.outliers import with_outliers
+
+TEXT, T = "Sixteen bits are plenty.", 0.75
+
+
+def velocity(checkpoint, precision):
+    w = Scope(checkpoint.dit, choose(precision).arithmetic)
+    return Dit(w)(random(40, 80), modulations(w.precise, [T])[0], [[TextEncoder(w.precise)(tokenize(TEXT))]])[0]
+
+
+def test_auto_is_no_further_from_fp32_than_upstreams_bf16():
+    checkpoint = synthetic(DIT, CODEC)
+    model, exact = upstream_dit(checkpoint, torch.bfloat16), velocity(checkpoint, "fp32")
+    ids, mask = upstream("inference").get_text_input_ids_and_mask([TEXT], None)
+    caches = model.get_kv_cache_text(ids, mask), model.get_kv_cache_speaker(torch.zeros(1, 4, 80).bfloat16())
+    theirs = model(random(1, 40, 80).bfloat16(), torch.tensor([T]).bfloat16(), mask, torch.zeros(1, 4).bool(), *caches)
+    assert snr_db(exact, velocity(checkpoint, "auto")) > snr_db(exact, theirs[0]) > 20
+
+    exact, ours = (
+        torch.cat(list(Decoder(Scope(checkpoint.codec, choose(name).arithmetic), checkpoint.pca)(random(6, 80), {})))
+        for name in ("fp32", "auto")
+    )
+    codec = upstream_codec(checkpoint, torch.bfloat16), upstream_pca(checkpoint)
+    assert snr_db(exact, ours) > snr_db(exact, upstream("inference").ae_decode(*codec, random(1, 6, 80))[0, 0]) > 10
+
+
+def test_int8_survives_outliers():
+    if choose("int8").is_fallback:
+        pytest.skip("no int8 here")
+    checkpoint = with_outliers(DitSize(main=Stack(512, 24, 4, 1024), text=DIT.text, speaker=DIT.speaker, rank=8))
+    assert 24 < snr_db(velocity(checkpoint, "fp32"), velocity(checkpoint, "int8")) < 60
