@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from ..errors import EchoError
+from ..server.config import Config
 from .options import ModelOptions, Preset, grouped
 from .terminal import messages
 
@@ -21,8 +22,8 @@ def _access(text: str, *names: str, **more: Any) -> Any:
 @grouped
 def command(
     *,
-    host: Annotated[str, _access("The address to listen on. Any but loopback needs a key.")] = "127.0.0.1",
-    port: Annotated[int, _access("0 takes any free one.")] = 8000,
+    host: Annotated[str, _access("The address to listen on. Any but loopback needs a key.")] = Config.host,
+    port: Annotated[int, _access("0 takes any free one.")] = Config.port,
     api_key: Annotated[str | None, _access("Callers must send this.", envvar="ECHO_CPU_API_KEY")] = None,
     allow_no_key: Annotated[bool, _access("Serve other machines without a key.", "--allow-no-key")] = False,
     allow_host: Annotated[list[str] | None, _access("Also answer to this name. Can be repeated.")] = None,
@@ -32,11 +33,10 @@ def command(
     ] = None,
     preset: Preset = "auto",
     pronunciations: Annotated[str | None, typer.Option(help="A file of lines such as: SQL = sequel")] = None,
-    queue: Annotated[int, typer.Option(help="Requests under way at once. More are told to try again.")] = 16,
+    queue: Annotated[int, typer.Option(help="Requests under way at once. More are told to try again.")] = Config.queue,
     model: ModelOptions,
 ) -> None:
     """Serve OpenAI's speech API, and a web page."""
-    from ..server.config import Config
     from ..text.pronunciations import Pronunciations
     from ..voice import find_voice
 

@@ -16,7 +16,7 @@ MAX_UPLOAD_BYTES = 25 * 2**20
 @dataclass(frozen=True)
 class Config:
     host: str = "127.0.0.1"
-    port: int = 8000
+    port: int = 8880  # not 8000 or 8080, where SillyTavern and Open WebUI listen
     api_key: str | None = field(default=None, repr=False)
     allow_no_key: bool = False
     allowed_hosts: tuple[str, ...] = ()
