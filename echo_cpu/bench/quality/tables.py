@@ -48,5 +48,5 @@ def _figure(row: dict[str, Any], measure: str, scale: int, digits: int) -> str:
             None if difference[part] is None else f"{scale * difference[part]:+z.{digits}f}"
             for part in ("value", "low", "high")
         )
-        lines += [f"{value}", f"{low}..{high}"] if low else [f"{value}"]
+        lines += [f"{value}", f"{low} to {high}"] if low else [f"{value}"]
     return "\n".join(lines)
