@@ -1,5 +1,6 @@
 """`echo-cpu serve`."""
 
+import gc
 import logging
 import signal
 import sys
@@ -59,6 +60,8 @@ def command(
             messages.print(
                 "Without --voice, requests that name no voice of yours each get another speaker.", style="dim"
             )
+        gc.collect()
+        gc.freeze()  # or each collection between turns would walk through all of torch
         _keep_a_log()
         messages.print(f"Ready at {server.url} (the API is at {server.url}/v1). Ctrl-C stops it.")
         server.run()

@@ -52,7 +52,7 @@ class Service:
 def _describe(tts: Echo) -> tuple[str, str]:
     name = tts.engine.checkpoint.name
     if tts.engine.is_demo:
-        return "demo", "Apache-2.0."
+        return "demo", "Apache-2.0"
     if name in ("base", BASE_REPO):
         return BASE_REPO, _PUBLISHED_LICENCE
     shown = Path(name).resolve().name if Path(name).expanduser().is_dir() else name  # not where it is kept

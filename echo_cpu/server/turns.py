@@ -1,5 +1,6 @@
 """The queue: jobs share the model by taking turns, a chunk each."""
 
+import gc
 import math
 import threading
 import time
@@ -7,6 +8,8 @@ import time
 from .errors import ApiError
 from .jobs import Job
 
+# PyAV leaves its buffers in reference cycles of so few objects that Python would wait thousands of replies.
+_COLLECT_TURNS = 16
 _STOPPING = 503, "stopping", "The server is shutting down. Try again when it is back."
 
 
@@ -46,7 +49,7 @@ class TurnQueue:
 
     def run(self) -> None:
         """Do all the work on this thread, until `stop`."""
-        while job := self._next():
+        for turns, job in enumerate(iter(self._next, None), 1):
             start = time.perf_counter()
             job.turn()
             self._turn_seconds = time.perf_counter() - start
@@ -54,6 +57,8 @@ class TurnQueue:
                 if job in self._jobs:  # behind those that arrived during its turn
                     self._jobs.remove(job)
                     self._jobs.append(job)
+            if turns % _COLLECT_TURNS == 0:
+                gc.collect()
 
     def stop(self) -> None:
         with self._changed:

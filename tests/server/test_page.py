@@ -57,7 +57,7 @@ def page(browser, server):
 
 
 def test_speech_is_heard_as_it_arrives_and_then_downloaded(page, spy, tts, tmp_path):
-    assert (page["model"].text, page["licence"].text, page.preset) == ("demo", "Apache-2.0.", "fast")
+    assert (page["model"].text, page["licence"].text, page.preset) == ("demo", "Apache-2.0", "fast")
     Select(page["voice"]).select_by_value("slt")
     Select(page["format"]).select_by_value("wav")
     assert page.preset == "clone-safe"

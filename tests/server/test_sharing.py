@@ -1,13 +1,15 @@
 """Several callers, and what goes wrong in the middle of a reply."""
 
+import gc
 import http.client
 import socket
 
+import av.filter
 import openai
 import pytest
 
 from echo_cpu.meter import Meter
-from echo_cpu.server import framing, jobs, replies
+from echo_cpu.server import framing, jobs, replies, turns
 from tests.server.harness import (
     PATIENCE,
     THREE_CHUNKS,
@@ -148,3 +150,19 @@ def test_shutting_down_fails_what_is_under_way(tts):
     with pytest.raises(http.client.IncompleteRead) as broken:
         response.read()
     assert events_of(broken.value.partial)[-1]["error"]["code"] == "stopping"
+
+
+def test_finished_replies_leave_no_encoder_buffers_behind(server, monkeypatch):
+    def graphs():
+        return sum(type(thing) is av.filter.Graph for thing in gc.get_objects())
+
+    monkeypatch.setattr(turns, "_COLLECT_TURNS", 1)
+    gc.collect()
+    gc.disable()
+    try:
+        before = graphs()
+        for _ in range(4):
+            assert send(server, "Hi.", response_format="mp3", preset="turbo").getresponse().read()
+        assert graphs() - before <= 2  # the last replies may be closed after their turn
+    finally:
+        gc.enable()
