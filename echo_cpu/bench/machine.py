@@ -1,5 +1,6 @@
 """A description of this machine, for `info` and for every recorded result."""
 
+import os
 import platform
 from importlib.metadata import version
 from typing import Any
@@ -9,11 +10,14 @@ import torch
 
 from ..kernels.cpu import cpu_flags, cpu_name
 
+CAPS = ("ATEN_CPU_CAPABILITY", "ONEDNN_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS")  # make a CPU act as an older one
+
 
 def describe_machine() -> dict[str, Any]:
     return {
         "cpu": cpu_name(),
         "flags": sorted(cpu_flags()),
+        "caps": {name: os.environ[name] for name in CAPS if name in os.environ},
         "threads": torch.get_num_threads(),
         "memory_gib": round(psutil.virtual_memory().total / 2**30, 1),
         "gpu": torch.cuda.get_device_name() if torch.cuda.is_available() else None,

@@ -31,6 +31,7 @@ class Dit:
         blocks = list((w / "blocks").numbered("mlp.w1.weight"))
         # The published model's outliers arise in its last four blocks of 24.
         self.blocks = [_Block(block, has_outliers=6 * i >= 5 * len(blocks)) for i, block in enumerate(blocks)]
+        self.head_size = self.blocks[0].attention.head_size
 
     def __call__(
         self, latents: Tensor, modulation: Tensor, branches: Sequence[Sequence[Context]], start: int = 0
@@ -41,7 +42,7 @@ class Dit:
         `modulation` is one time's entry of `modulations`.
         """
         positions = torch.arange(start, start + len(latents))
-        rope = self.ops.keep(rope_table(positions, self.blocks[0].attention.head_size))
+        rope = self.ops.keep(rope_table(positions, self.head_size))
         modulation = modulation.to(self.ops.device)
         x = self.in_proj(self.ops.keep(latents).expand(len(branches), -1, -1))
         for i, block in enumerate(self.blocks):

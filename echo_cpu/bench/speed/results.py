@@ -55,6 +55,7 @@ def title(machine: dict[str, Any]) -> str:
         (flag for flag in ("amx_bf16", "avx512_bf16", "avx512_vnni", "avx512", "avx_vnni", "avx2") if flag in flags),
         "no AVX2",
     )
+    best = f"capped to {best}" if machine["caps"] else best
     return ", ".join(filter(None, [machine["cpu"], best, f"{machine['threads']} threads", machine["gpu"]]))
 
 
