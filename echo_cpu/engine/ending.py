@@ -7,7 +7,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 FLAT_FRAMES = 20
-CLEARANCE = 4  # flat frames that must follow speech before we believe that it ended and was not cut off
+# How many flat frames must follow speech before we believe that it ended, and did not just pause.
+CLEARANCE = FLAT_FRAMES
+PINNED_CLEARANCE = 4  # where the caller chose the window, and all that we could do is warn
+BLOCK_CLEARANCE = 2 * FLAT_FRAMES  # where nothing after the last block has been sampled
+
+LEAST_FRAMES_PER_LETTER = 0.6  # half of what the fastest speech takes
 
 # Speech that resumes after a flat stretch: this many frames in a row above this RMS. A stray frame does not count.
 RESUMED_FRAMES, RESUMED_RMS = 4, 0.2
@@ -15,7 +20,7 @@ RESUMED_FRAMES, RESUMED_RMS = 4, 0.2
 # Predictions are averages, so speech in them is faint, and its end still moves in later steps.
 FORESIGHT_T = 0.85
 FORESEEN_RMS = 0.1
-MARGIN_FRAMES, MARGIN_SHARE = 10, 0.04
+MARGIN_FRAMES, MARGIN_SHARE = CLEARANCE + 2, 0.03
 
 
 def first_flat(latents: Tensor) -> int:
@@ -25,6 +30,11 @@ def first_flat(latents: Tensor) -> int:
     windows = F.pad(latents, (0, 0, 0, FLAT_FRAMES - 1)).unfold(0, FLAT_FRAMES, 1).flatten(1)
     flat = ((windows.std(dim=1) < 0.05) & (windows.mean(dim=1).abs() < 0.1)).nonzero()
     return int(flat[0]) if len(flat) else len(latents)
+
+
+def could_hold(frames: int, text: str) -> bool:
+    """False if the speech is too short for its text, so that the model must have left words out."""
+    return frames >= LEAST_FRAMES_PER_LETTER * sum(map(str.isalpha, text))
 
 
 def _rms(latents: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ import samplers
 
 from ..errors import InputError
 from ..kernels.cpu import use_threads
+from ..kernels.gpu import is_out_of_memory
 from ..meter import Meter
 from ..model.codec_layers import State
 from ..presets import DEVICES, PRECISIONS, Settings, check_choice, check_seed, check_threads
@@ -23,7 +24,7 @@ from ..text.tokens import tokenize
 from ..units import FRAME_SAMPLES, MAX_FRAMES
 from ..weights.checkpoint import Checkpoint, open_checkpoint, synthetic
 from ..weights.locate import DEMO, WEIGHTS, published_files
-from .ending import CLEARANCE, FLAT_FRAMES, Ending, first_flat
+from .ending import BLOCK_CLEARANCE, CLEARANCE, FLAT_FRAMES, PINNED_CLEARANCE, Ending, could_hold, first_flat
 from .memory import needed_bytes, require_memory
 from .parts import Parts
 from .placement import Placement
@@ -141,6 +142,7 @@ class Engine:
         samples once and cuts by upstream's rule.
         """
         frames, seed = self._first_window(text, settings), check_seed(seed)
+        pinned = raw or settings.frames is not None
         # The fastest speech takes a frame a byte.
         shorten = partial(self.ending.frames_worth_keeping, at_least=spoken_bytes(text))
         keep = shorten if settings.drop_silence else None
@@ -152,13 +154,14 @@ class Engine:
         while True:
             latents = self._safely(sample, meter)
             end = self.ending.end(latents)
-            complete = end <= len(latents) - CLEARANCE
+            silence = len(latents) - end
             if raw and (cut := first_flat(latents)) < end:
                 return Take(latents[:cut], False)
-            if not complete and len(latents) < frames:
+            if silence < CLEARANCE and len(latents) < frames:
                 keep = None  # the end was foreseen wrongly
-            elif complete or raw or settings.frames is not None or frames == MAX_FRAMES:
-                return Take(latents[:end], complete)
+            elif silence >= CLEARANCE or pinned or frames == MAX_FRAMES:
+                ended = silence >= (PINNED_CLEARANCE if pinned else CLEARANCE)
+                return Take(latents[:end], ended and could_hold(end, text))
             else:
                 frames = min(MAX_FRAMES, max(2 * frames, estimate_frames(text)))
             meter.retries += 1
@@ -200,8 +203,10 @@ class Engine:
             noise = self._noise(min(block, window - len(latents)), settings, generator)
             latents = torch.cat([latents, self._safely(partial(sample, noise), meter)])
             end = max(given, begin + self.ending.end(latents[begin:]))
-            if end <= len(latents) - FLAT_FRAMES or len(latents) == window:
-                yield Take(latents[given:end], end <= len(latents) - CLEARANCE)
+            silence = len(latents) - end
+            if silence >= BLOCK_CLEARANCE or len(latents) == window:
+                ended = silence >= (PINNED_CLEARANCE if settings.frames else CLEARANCE)
+                yield Take(latents[given:end], ended and could_hold(end, text))
                 return
             yield Take(latents[given:end], True)
             given = end
@@ -248,8 +253,10 @@ class Engine:
             failed = self.placement.encoders
             try:
                 return work()
-            except (torch.OutOfMemoryError, NotFinite) as error:
-                meter.warn(self.placement.retreat(error))
+            except (RuntimeError, NotFinite) as error:
+                if isinstance(error, RuntimeError) and not is_out_of_memory(error):
+                    raise
+                meter.warn(self.placement.retreat(failed, out_of_memory=isinstance(error, RuntimeError)))
             self.parts.unload(failed)
             torch.cuda.empty_cache()
             if self.placement.device == "cpu":

@@ -1,8 +1,7 @@
 """Which arithmetic each part of the model runs in, and what takes over when the GPU fails."""
 
 import logging
-
-import torch
+import threading
 
 from ..errors import EchoError
 from ..kernels.choice import choose, faster_int8
@@ -25,6 +24,7 @@ class Placement:
         self.compiler = Compiler()
         self.fallbacks: list[str] = []
         self._gpu: list[Arithmetic] = []  # the one in use, then safer ones
+        self._retreating = threading.Lock()
         if device == "hybrid":
             gpu = find_gpu()
             if gpu.problem:
@@ -66,13 +66,12 @@ class Placement:
         if compilable and flops / cached_rates(self.cpu)[0] > REPAYS_COMPILING_SECONDS:
             self.compiler.enable()
 
-    def retreat(self, error: Exception) -> str:
-        """Give up the GPU arithmetic in use for a safer one, and say so."""
-        failed = self._gpu.pop(0)
-        out_of_memory = isinstance(error, torch.OutOfMemoryError)
-        if out_of_memory:  # the safer ones all need more
-            self._gpu.clear()
-        cause = "ran out of memory" if out_of_memory else f"gave non-finite values in {failed.description}"
-        following = f"in {self._gpu[0].description}" if self._gpu else "on the CPU"
-        self.fallbacks.append(f"The GPU {cause}. Continuing {following}.")
-        return self.fallbacks[-1]
+    def retreat(self, failed: Arithmetic, *, out_of_memory: bool) -> str:
+        """Give up a GPU arithmetic for a safer one, and say so."""
+        with self._retreating:
+            if failed in self._gpu:  # else another stream has met the same failure
+                self._gpu = [] if out_of_memory else self._gpu[1:]  # the safer ones all need more memory
+                cause = "ran out of memory" if out_of_memory else f"gave non-finite values in {failed.description}"
+                following = f"in {self._gpu[0].description}" if self._gpu else "on the CPU"
+                self.fallbacks.append(f"The GPU {cause}. Continuing {following}.")
+            return self.fallbacks[-1]

@@ -57,9 +57,10 @@ def faster_int8(current: Arithmetic) -> Arithmetic | None:
 
 def _fastest_native() -> Choice:
     int16 = _native("int16")
-    if "bf16" not in int16.library.formats:
-        return Choice(int16, "int16 is faster than fp32 on this CPU, and more accurate than bf16")
-    bf16 = _native("bf16")
+    try:
+        bf16 = _native("bf16")
+    except library.Unavailable:
+        return Choice(int16, "the fastest on this CPU that is at least as accurate as bf16")
     if bf16.library.build == "amx":
         return Choice(bf16, "this CPU has AMX tiles for bf16")
     int16_rate, bf16_rate = cached_rates(int16, bf16)

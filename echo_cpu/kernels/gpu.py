@@ -51,6 +51,11 @@ def find_gpu() -> Gpu:
     return Gpu(build, name, advice=advice)
 
 
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """The driver and the BLAS libraries report it in words, where torch's allocator has a type."""
+    return isinstance(error, torch.OutOfMemoryError) or any(s in str(error) for s in ("out of memory", "ALLOC_FAILED"))
+
+
 def gpu_arithmetics(compiler: Compiler, *, fp32: bool) -> list[Arithmetic]:
     """The fastest first, then each safer one to try after non-finite output."""
     ladder: list[Arithmetic] = [

@@ -55,7 +55,7 @@ class Convolution(Protocol):
 
 class Arithmetic(ABC):
     precision: str  # as `--precision` names it, or fp16
-    description: str
+    description: str  # tells it from every other arithmetic
     weight_bytes: int = 2
     device = torch.device("cpu")
 

@@ -33,7 +33,8 @@ class TorchArithmetic(Arithmetic):
         self.onednn, self.plain_attention = onednn, plain_attention
         self.fused = compiler or Compiler()
         self.precision = PRECISIONS[dtype]
-        self.description = f"{self.precision} (torch{', oneDNN' * onednn}{', plain attention' * plain_attention})"
+        traits = ["torch"] + ["GPU"] * (device != "cpu") + ["oneDNN"] * onednn + ["plain attention"] * plain_attention
+        self.description = f"{self.precision} ({', '.join(traits)})"
         self._scratch = threading.local()
 
     def linear(self, *weights: Tensor, bias: Tensor | None = None) -> Linear:

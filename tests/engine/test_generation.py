@@ -75,6 +75,18 @@ def test_a_pinned_or_raw_window_is_reported_and_not_retried(demo, options):
     assert (take.complete, len(take.latents), meter.passes) == (False, 48, 13)
 
 
+@pytest.mark.parametrize(
+    ("ends", "complete", "retries"),
+    [([230, 250], True, 1), ([220], True, 0), ([15], False, 0)],
+    ids=["a pause at the window's end", "a clear end", "too short for its text"],
+)
+def test_an_end_is_believed_only_if_it_is_plausible(demo, monkeypatch, ends, complete, retries):
+    answers, meter = iter(ends), Meter()
+    monkeypatch.setattr(demo.ending, "end", lambda latents: next(answers))
+    take = demo.generate(TEXT, None, resolve("fast", False, steps=1), 0, meter)  # in 240 frames
+    assert (take.complete, meter.retries, len(take.latents)) == (complete, retries, ends[-1])
+
+
 def test_speech_that_never_ends_is_reported(small_model):
     meter = Meter()
     take = Engine.open(small_model).generate("Hi.", None, resolve("fast", False, steps=1), 0, meter)

@@ -40,9 +40,10 @@ def test_every_safer_arithmetic_runs_on_the_gpu(speaker):
         Engine.open("demo", device="hybrid"),
     )
     for _ in range(2):
-        engine.placement.retreat(EchoError())
+        engine.placement.retreat(engine.placement.encoders, out_of_memory=False)
         assert engine.placement.device == "hybrid"
-        assert snr_db(expected, generate(engine, speaker=speaker)) > 80
+        # The time modulations still come from the CPU's own arithmetic, which may be bf16.
+        assert snr_db(expected, generate(engine, speaker=speaker)) > 50
 
 
 @needs_gpu
@@ -72,6 +73,8 @@ class StandIn(TorchArithmetic):
     def attend(self, *arguments, **options):
         if self.fault == "memory":
             raise torch.OutOfMemoryError
+        if self.fault == "driver":
+            raise RuntimeError("HIP error: out of memory")
         return super().attend(*arguments, **options) * (torch.nan if self.fault else 1)
 
 
@@ -83,6 +86,7 @@ class StandIn(TorchArithmetic):
         (["nan", "nan", None], "hybrid", ["in wide", "in plain"]),
         (["nan", "nan", "nan"], "cpu", ["in wide", "in plain", "the CPU"]),
         (["memory", None, None], "cpu", ["the CPU"]),
+        (["driver", None, None], "cpu", ["the CPU"]),
     ],
 )
 @pytest.mark.parametrize("blocks", [False, True])

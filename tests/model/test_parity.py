@@ -20,7 +20,7 @@ from echo_cpu.model.modulation import modulations
 from echo_cpu.model.parts import Scope
 from echo_cpu.presets import PRESETS, resolve
 from echo_cpu.text.tokens import model_text, tokenize
-from tests.small import random
+from tests.small import CODEC, random
 
 TEXT = "Wait… it’s here: a café; “yes” — really.\nGo."
 OPT_IN = os.environ.get("ECHO_CPU_PARITY_MODEL")
@@ -99,7 +99,15 @@ def test_one_pass_of_every_branch(weights, oracle, start):
 def test_decoder(engine, codec):
     latents = random(150, 80)  # longer than the attention window and than a tile
     theirs = upstream("inference").ae_decode(*codec, latents[None])[0, 0]
-    assert snr_db(theirs - theirs.mean(), decoded(engine, latents) - theirs.mean()) > 80
+    assert (
+        snr_db(theirs - theirs.mean(), decoded(engine, latents) - theirs.mean()) > 100
+    )  # an unrounded RoPE table gives 80 or more
+
+
+def test_a_long_reference_is_encoded_in_independent_pieces(engine):
+    piece = random(640 * 2048) * torch.linspace(0, 300, 640 * 2048).sin()
+    latents = engine.encode(torch.cat([piece, piece[: 128 * 2048]]).numpy(), Meter())
+    assert torch.equal(latents[:128], latents[640:])
 
 
 def test_encoder(engine, codec):
@@ -109,7 +117,7 @@ def test_encoder(engine, codec):
     assert ours.shape == theirs.shape == (668, 80)
     assert len(theirs.round(decimals=3).unique(dim=0)) > 8, "the codes must vary, or this test shows nothing"
     same = [snr_db(*frames) > 80 for frames in zip(theirs, ours, strict=True)]
-    assert np.mean(same) > 0.99  # a near tie may fall either way
+    assert same.count(False) <= (1 if engine.checkpoint.codec_size == CODEC else 20)  # near ties fall either way
 
 
 @pytest.mark.parametrize(
