@@ -15,7 +15,7 @@ from echo_cpu.weights.synthetic import RandomTensors
 LOUD_BLOCKS = 4  # the last ones
 LOUD_UNITS = [3, 41, 77, 150]  # of the MLP
 LOUD_CHANNELS = [5, 60, 99]  # of the residual stream
-UNIT_GAIN, CHANNEL_GAIN, KEY_GAIN = 8.0, 64.0, 145.0
+UNIT_GAIN, CHANNEL_GAIN, KEY_GAIN = 8.0, 81.0, 145.0
 
 
 class _WithOutliers(RandomTensors):

@@ -1,6 +1,7 @@
 """`echo-cpu bench`."""
 
 import shlex
+import time
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any
@@ -47,6 +48,8 @@ def command(
         check_choice("against", against, OPPONENTS)
         if quick:
             raise InputError("--quick only estimates, so it cannot go with --against. Try --texts short --repeats 1.")
+        if sampling.overrides():
+            raise InputError("--against compares the presets as they are. Leave out the changes to them.")
     if ablate and loading.model == "synthetic" and voice is None and voice_seconds is None:
         voice_seconds = ABLATION_REFERENCE_SECONDS
     reference = _reference(loading.model, voice, voice_seconds)
@@ -79,13 +82,13 @@ def command(
     )
     with terminal.progress_bars() as bars:
         task = bars.add_task("Loading", total=None)
-        run = measure(
-            setup,
-            cases,
-            1 if quick else repeats,
-            quick,
-            lambda what, done, total: bars.update(task, description=what, completed=done, total=total),
-        )
+
+        def show(what: str, done: int, total: int) -> None:
+            bars.update(task, description=what, completed=done, total=total)
+            if bars.disable:
+                terminal.messages.print(f"{time.strftime('%X')} {what}")
+
+        run = measure(setup, cases, 1 if quick else repeats, quick, show)
     typed = shlex.join(["echo-cpu", *context.obj])
     run = {"command": typed, "date": date.today().isoformat(), "no_gpu": no_gpu, **run}
 
@@ -99,6 +102,8 @@ def command(
         terminal.print_json({"machine": machine, **run, "verdict": report.verdict(run) or None})
     else:
         _print(machine, run)
+    if run["stopped"]:
+        raise KeyboardInterrupt
 
 
 def _list(name: str, text: str, choices: tuple[str, ...]) -> list[str]:

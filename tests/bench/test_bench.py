@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from echo_cpu.bench.speed import report, results, runner, theirs
-from echo_cpu.bench.speed.cases import JOINT, RECIPE
+from echo_cpu.bench.speed.cases import JOINT, RECIPE, plan_cases
 from echo_cpu.bench.speed.workload import TEXTS, Case
 from echo_cpu.cli import main
 from echo_cpu.engine import Engine
@@ -13,6 +13,10 @@ from echo_cpu.meter import Meter
 from echo_cpu.presets import PRESETS
 from echo_cpu.weights.checkpoint import synthetic
 from tests.small import CODEC, DIT, random
+
+
+def interrupt():
+    raise KeyboardInterrupt
 
 
 @pytest.fixture
@@ -51,6 +55,19 @@ def test_ablation_has_each_optimisation_alone_then_all(bench):
     passes = {row["preset"]: row["passes"] for row in bench("--json", "--ablate")["rows"]}
     expected = {"baseline": 20, "+joint-guidance": 15, "+narrow-window": 16, "+compile": 20, "all five": 13}
     assert passes.items() >= expected.items()
+
+
+def test_ctrl_c_keeps_the_rows_so_far(bench, monkeypatch):
+    run = runner.Ours.run
+    monkeypatch.setattr(runner.Ours, "run", lambda self, case: run(self, case) if case.label == "fast" else interrupt())
+    stopped = bench("--json", status=130)
+    assert ([row["preset"] for row in stopped["rows"]], stopped["stopped"]) == (["fast"], True)
+
+
+def test_each_preset_meets_upstream_at_its_own_pass_count():
+    cases = plan_cases(["short"], ["cpu"], ["fast", "clone-safe"], has_voice=True, against="recipe", overrides={})
+    run = {"rows": [{"preset": case.label, "text": "short", "device": "cpu"} for case in cases]}
+    assert [report.yardstick(run, row)["preset"] for row in run["rows"][:2]] == [RECIPE, JOINT]
 
 
 def test_an_estimate_says_that_it_is_one(bench):

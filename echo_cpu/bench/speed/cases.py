@@ -24,6 +24,7 @@ def plan_cases(
     overrides: dict[str, Any],
 ) -> list[Case]:
     """Grouped by text, so that what is compared is timed close together."""
+    chosen = [resolve(preset, has_voice, **overrides) for preset in presets]
     cases = []
     for text in texts:
         for device in devices:
@@ -32,11 +33,11 @@ def plan_cases(
                 cases += [Case(name, text, device, settings, compile=False) for name, settings in alone]
                 cases.append(Case("+compile", text, device, PRESETS["baseline"], compile=True))
                 cases.append(Case("all five", text, device, PRESETS["fast"], compile=True))
-            for settings in (resolve(preset, has_voice, **overrides) for preset in presets):
-                cases.append(Case(settings.preset, text, device, settings))
+            cases += [Case(settings.preset, text, device, settings) for settings in chosen]
             if against in ("upstream", "recipe") and device == "cpu":
-                label, preset = (JOINT, "clone-safe") if has_voice else (RECIPE, "fast")
-                cases.append(Case(label, text, device, PRESETS[preset], upstream=True, compile=True))
+                for name in [settings.preset for settings in chosen] or ["fast"]:
+                    label, preset = (JOINT, "clone-safe") if has_voice and name != "fast" else (RECIPE, "fast")
+                    cases.append(Case(label, text, device, PRESETS[preset], upstream=True, compile=True))
             if against in ("upstream", "baseline") or (against and device == "hybrid"):
                 cases.append(Case(BASELINE, text, device, PRESETS["baseline"], upstream=True))
     return list(dict.fromkeys(cases))

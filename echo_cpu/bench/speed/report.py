@@ -14,7 +14,8 @@ WORTHWHILE = 1.1  # a smaller lead is within the noise of most machines
 def yardstick(run: Run, row: Row) -> Row | None:
     """What a row is compared with: upstream at its fastest on the same device, or our own baseline."""
     alike = {r["preset"]: r for r in run["rows"] if (r["text"], r["device"]) == (row["text"], row["device"])}
-    return next((alike[label] for label in (RECIPE, JOINT, BASELINE, "baseline") if label in alike), None)
+    recipes = (RECIPE,) if row["preset"] in ("fast", RECIPE) else (JOINT, RECIPE)  # with as many passes, if it ran
+    return next((alike[label] for label in (*recipes, BASELINE, "baseline") if label in alike), None)
 
 
 def table(run: Run) -> list[list[str]]:
@@ -58,6 +59,10 @@ def method(run: Run) -> str:
         parts.append(f"Speech is assumed to end at {', '.join(lengths.values())}.")
     if run["reference_seconds"]:
         parts.append(f"With a reference of {run['reference_seconds']:.0f} s, already encoded.")
+    if "native" in run["arithmetic"] and any(row["preset"] == "+compile" for row in run["rows"]):
+        parts.append("The native kernels are already fused, so compiling reaches only the fp32 codec.")
+    if run.get("stopped"):
+        parts.append("The run was stopped early, so some rows lack repeats or are missing.")
     return " ".join(parts)
 
 

@@ -13,6 +13,14 @@ from . import chart
 from .report import Run, markdown_table, method, table, verdict
 
 FORMAT_VERSION = 1
+_INSTRUCTIONS = {
+    "amx_bf16": "AMX",
+    "avx512_bf16": "AVX-512 bf16",
+    "avx512_vnni": "AVX-512 VNNI",
+    "avx512": "AVX-512",
+    "avx_vnni": "AVX-VNNI",
+    "avx2": "AVX2",
+}
 
 
 def results_path(folder: Path, machine: dict[str, Any]) -> Path:
@@ -49,14 +57,15 @@ def store(path: Path, record: dict[str, Any]) -> None:
         scratch.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
 
 
+def instructions(machine: dict[str, Any]) -> str:
+    """The best instruction set that the run could use."""
+    best = next((name for flag, name in _INSTRUCTIONS.items() if flag in machine["flags"]), "no AVX2")
+    return f"capped to {best}" if machine["caps"] else best
+
+
 def title(machine: dict[str, Any]) -> str:
-    flags = machine["flags"]
-    best = next(
-        (flag for flag in ("amx_bf16", "avx512_bf16", "avx512_vnni", "avx512", "avx_vnni", "avx2") if flag in flags),
-        "no AVX2",
-    )
-    best = f"capped to {best}" if machine["caps"] else best
-    return ", ".join(filter(None, [machine["cpu"], best, f"{machine['threads']} threads", machine["gpu"]]))
+    parts = machine["cpu"], instructions(machine), f"{machine['threads']} threads", machine["gpu"]
+    return ", ".join(filter(None, parts))
 
 
 def describe(run: Run) -> str:

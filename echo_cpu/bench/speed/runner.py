@@ -1,15 +1,17 @@
 """Times cases in turn, round after round, so that a machine's drift falls on all of them alike."""
 
 import multiprocessing
+import os
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import psutil
 import torch
 from torch import Tensor
 
@@ -50,26 +52,33 @@ def measure(
     first = next(iter(engines.values()))
     speaker = _speaker(first, setup.voice)
     ours = {device: Ours(engine, speaker, setup.seed) for device, engine in engines.items()}
-    timings: dict[Case, list[Timing]] = {case: [] for case in cases}
+    timings: dict[Case, list[Timing]] = {}
+    turns, stopped = [*cases] * repeats, False
 
     with _upstream_process(setup, first, speaker) if any(case.upstream for case in cases) else nullcontext() as call:
-        for i, case in enumerate(cases):
-            on_progress(f"Warming up {case.label}", i, len(cases))
+
+        def timed(case: Case) -> Timing:
             if call and case.upstream:
-                call(theirs.warm_up, case)
-            elif case.text == cases[0].text or case.device == "hybrid":
-                ours[case.device].warm_up(case)
-        for i, case in enumerate([*cases] * repeats):
-            on_progress(f"Timing {case.label}, {case.text} text", i, len(cases) * repeats)
-            if call and case.upstream:
-                timing = call(theirs.run, case)
-            else:
-                with peak_memory() as peak:
-                    timing = ours[case.device].estimate(case) if quick else ours[case.device].run(case)
-                timing.peak_bytes = peak[0]
-            if not timing.audio_seconds:
-                raise EchoError(f"{case.label} made no speech of the {case.text} text. Try another --seed.")
-            timings[case].append(timing)
+                return call(theirs.run, case)
+            with peak_memory() as peak:
+                timing = ours[case.device].estimate(case) if quick else ours[case.device].run(case)
+            return replace(timing, peak_bytes=peak[0])
+
+        try:
+            for i, case in enumerate(turns):
+                name = f"{case.label} ({case.device}, {case.text} text)"
+                if case not in timings:
+                    on_progress(f"Warming up {name}", i, len(turns))
+                    call(theirs.warm_up, case) if call and case.upstream else ours[case.device].warm_up(case)
+                on_progress(f"Timing {name}", i, len(turns))
+                timing = timed(case)
+                if not timing.audio_seconds:
+                    raise EchoError(f"{case.label} made no speech of the {case.text} text. Try another --seed.")
+                timings.setdefault(case, []).append(timing)
+        except KeyboardInterrupt:  # a run can take an hour, so what it has measured is kept
+            if not timings:
+                raise
+            stopped = True
 
     fallbacks = [line for engine in engines.values() for line in engine.placement.fallbacks]
     warnings = [line for repeated in timings.values() for timing in repeated for line in timing.warnings]
@@ -77,6 +86,7 @@ def measure(
         "weights": "full-size random" if setup.model == "synthetic" else setup.model,
         "arithmetic": first.placement.cpu.description,
         "estimate": quick,
+        "stopped": stopped,
         "reference_seconds": 0 if speaker is None else round(len(speaker) / FRAME_RATE, 1),
         "load_seconds": {device: round(contender.load_seconds, 2) for device, contender in ours.items()},
         "warnings": list(dict.fromkeys(fallbacks + warnings)),
@@ -109,8 +119,15 @@ def _upstream_process(setup: Setup, engine: Engine, speaker: Tensor | None) -> I
                 raise EchoError("Upstream's process died, probably for lack of memory. Leave out --against.") from None
 
         latents = None if speaker is None else speaker.numpy()
-        call(theirs.start, setup.model, setup.codec, torch.get_num_threads(), latents, setup.seed)
-        yield call
+        worker = psutil.Process(call(os.getpid))
+        try:
+            call(theirs.start, setup.model, setup.codec, torch.get_num_threads(), latents, setup.seed)
+            yield call
+        finally:  # waiting would take a whole utterance after Ctrl-C, and its compilers may never leave
+            with suppress(psutil.Error):
+                for process in [*worker.children(recursive=True), worker]:
+                    with suppress(psutil.Error):
+                        process.kill()
 
 
 def _row(case: Case, timings: list[Timing]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ emulated bf16. The recipe compiles upstream's transformer blocks one by one, for
 """
 
 import functools
+import signal
 import time
 from collections.abc import Callable
 from typing import Any
@@ -70,6 +71,10 @@ class Theirs:
         speaker = speaker[None].to(device, dtype)
         speaker_mask = torch.full(speaker.shape[:2], self.speaker is not None, device=device)
 
+        # Not timed, since ours keeps a voice's keys and values too.
+        voice = type(model).get_kv_cache_speaker(model, speaker)
+        model.get_kv_cache_speaker = lambda _: voice
+
         with torch.compiler.set_stance("default" if case.compile else "force_eager"):
             if settings.guidance == "independent":
                 meter.passes = guidance(settings, has_voice=True).passes(schedule(settings))  # it never skips one
@@ -80,7 +85,6 @@ class Theirs:
                         *(settings.truncation, None, None, None, None, None, frames),
                     ).cpu()
 
-            voice = model.get_kv_cache_speaker(speaker)  # not timed: ours keeps this for a voice too
             with meter.stage("text"):
                 single = model.get_kv_cache_text(ids, text_mask), voice
                 double = [[(k.repeat(2, 1, 1, 1), v.repeat(2, 1, 1, 1)) for k, v in cache] for cache in single]
@@ -119,7 +123,7 @@ class Theirs:
     @functools.cached_property
     def _codec_dtype(self) -> torch.dtype:
         latents = torch.zeros(1, 32, self.checkpoint.dit_size.latent)
-        return _faster(lambda dtype: functools.partial(self._decode, self.codec(dtype), latents))
+        return _faster(lambda dtype: functools.partial(self._decode, self._load_codec(dtype), latents))
 
 
 def _faster(make: Callable[[torch.dtype], Callable[[], object]]) -> torch.dtype:
@@ -139,6 +143,7 @@ _theirs: Theirs
 
 def start(model: str, codec: str | None, threads: int, speaker: np.ndarray | None, seed: int) -> None:
     global _theirs
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then ends this process
     torch.set_num_threads(threads)
     _theirs = Theirs(synthetic() if model == "synthetic" else open_checkpoint(model, codec), speaker, seed)
 
