@@ -58,9 +58,23 @@ def test_code_can_be_spoken():
     assert spoken("```\nmake all\n```", code="speak") == "make all."
 
 
-def test_front_matter_gives_title_and_author():
+@pytest.mark.parametrize(
+    ("source", "spoken"),
+    [
+        ("Replace <your name> here.", "Replace your name here."),
+        ("Use List<String> for it.", "Use List String for it."),
+        ("Press <kbd>Tab</kbd>,<br> <b>then wait.", "Press Tab, then wait."),
+        ("Add 2<sup>1</sup>/<sub>2</sub> cups.", "Add 2 1/2 cups."),
+        ("So a<sup>2</sup> and (x+y)<sup>2</sup>.", "So a^2 and (x+y)^2."),
+    ],
+)
+def test_words_that_look_like_markup_are_kept(source, spoken):
+    assert " ".join(markdown(source).passages[0].text.split()) == spoken
+
+
+def test_front_matter_gives_the_title():
     document = markdown('---\ntitle: "A: B"\nauthor: Zoë\n---\nText.')
-    assert (document.title, document.author) == ("A: B", "Zoë")
+    assert document.title == "A: B"
 
 
 @pytest.mark.parametrize("opening", ["<!--", "<script>"])

@@ -42,7 +42,7 @@ def test_spine_order_chapters_and_metadata(tmp_path):
     (tmp_path / "a.epub").write_bytes(book())
     document = load_document(tmp_path / "a.epub")
     assert document == parse_document(book())
-    assert (document.title, document.author) == ("The Lamp", "Zoë")
+    assert document.title == "The Lamp"
     assert [(chunk.text, chunk.pause_after, chunk.chapter) for chunk in plan(document.passages).chunks] == [
         ("[S1] The Storm.", 1.0, "The Storm"),
         ("[S1] It rained hard.", 1.5, None),

@@ -8,10 +8,7 @@ from echo_cpu.reading.subtitles import format_subtitles, write_subtitles
 
 
 def test_srt_rounds_and_carries_times():
-    assert (
-        format_subtitles([("[S1] Hi.", 59.9996, 3661.5)], "srt")
-        == "1\n00:01:00,000 --> 01:01:01,500\nHi.\n\n"
-    )
+    assert format_subtitles([("[S1] Hi.", 59.9996, 3661.5)], "srt") == "1\n00:01:00,000 --> 01:01:01,500\nHi.\n\n"
 
 
 def test_each_speaker_has_a_cue():

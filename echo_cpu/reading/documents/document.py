@@ -12,4 +12,3 @@ CodeBlocks = Literal["skip", "speak"]
 class Document:
     passages: tuple[Passage, ...]
     title: str | None = None
-    author: str | None = None

@@ -68,10 +68,7 @@ class _Book:
                 found.insert(0, Passage("", 0.0, titles.get(path)))
             if found:
                 passages += [*found[:-1], replace(found[-1], pause_after=SECTION_PAUSE)]
-        authors = ", ".join(map(_text, package.iterfind("{*}metadata//{*}creator")))
-        return Document(
-            tuple(passages), _text(package.find("{*}metadata//{*}title")) or None, authors or None
-        )
+        return Document(tuple(passages), _text(package.find("{*}metadata//{*}title")) or None)
 
     def _spine(self, package: Element, items: dict[str | None, Element], base: str) -> Iterator[str]:
         for reference in package.iterfind("{*}spine/{*}itemref"):

@@ -44,9 +44,7 @@ def load_document(
     if (kind or _KINDS.get(path.suffix.lower())) == "epub":
         from echo_cpu.reading.documents.epub import read_epub
 
-        return read_epub(
-            path, str(path), _checked(code)
-        )  # from the file, so that its pictures are never read
+        return read_epub(path, str(path), _checked(code))  # from the file, so that its pictures are never read
     return parse_document(read_limited(path, str(path)), name=str(path), kind=kind, code=code)
 
 
@@ -72,9 +70,7 @@ def parse_document(
         from echo_cpu.reading.documents.markdown import read_markdown
 
         return read_markdown(text, name, code)
-    passages = (
-        Passage(p, HEADING_PAUSE, p) if _CHAPTER.fullmatch(p) else Passage(p) for p in paragraphs(text)
-    )
+    passages = (Passage(p, HEADING_PAUSE, p) if _CHAPTER.fullmatch(p) else Passage(p) for p in paragraphs(text))
     return Document(tuple(passages))
 
 
@@ -96,9 +92,7 @@ def find_documents(folder: str | os.PathLike[str]) -> list[Path]:
         paths = (Path(parent, name) for name in files if not name.startswith("."))
         found += [path for path in paths if path.suffix.lower() in _FOLDER_SUFFIXES]
     if not found:
-        raise InputError(
-            f"{folder} holds no {', '.join(_FOLDER_SUFFIXES)} files. Name another folder or a file."
-        )
+        raise InputError(f"{folder} holds no {', '.join(_FOLDER_SUFFIXES)} files. Name another folder or a file.")
     return sorted(found, key=lambda path: ([_natural(part) for part in path.parts], path))
 
 

@@ -24,6 +24,36 @@ _SILENT = re.compile(r"^\[[ xX]\] |^\[TOC\]$|\{#[\w-]{1,80}\}$")
 _ALERT = re.compile(r"^\[!(\w{1,20})\]")
 _WIKI_LINK = re.compile(r"\[\[(?:[^\[\]|]{1,200}\|)?([^\[\]|]{1,200})\]\]")
 _SWALLOWING_TAG = re.compile(r"<(script|style|title|template|textarea)\b", re.IGNORECASE)
+_OPENING_TAG = re.compile(r"<([A-Za-z][\w-]*+)([^=/>]*+)>")
+# The inline elements that people leave unclosed. Any other unclosed "tag" is a word: <your name>, List<String>.
+_OFTEN_UNCLOSED = {
+    *[
+        "a",
+        "b",
+        "br",
+        "center",
+        "dd",
+        "div",
+        "dt",
+        "em",
+        "font",
+        "hr",
+        "i",
+        "img",
+        "li",
+        "p",
+        "small",
+        "span",
+        "strong",
+        "sub",
+        "sup",
+        "td",
+        "th",
+        "tr",
+        "u",
+        "wbr",
+    ]
+}
 
 
 def read_markdown(text: str, name: str, code: CodeBlocks) -> Document:
@@ -34,9 +64,7 @@ def read_markdown(text: str, name: str, code: CodeBlocks) -> Document:
     parser.use(footnote_plugin, inline=False, move_to_end=False, always_match_refs=True)
     tokens = parser.parse(_TAG_LIKE_LINK.sub(r"\\[", text[front.end() :] if front else text))
     if any(token.level > MAX_NESTING + 1 for token in tokens):
-        raise InputError(
-            f"{name} nests lists or quotes over the limit of {MAX_NESTING} levels. Flatten them."
-        )
+        raise InputError(f"{name} nests lists or quotes over the limit of {MAX_NESTING} levels. Flatten them.")
     tokens = [token for token in tokens if not token.type.startswith("footnote")]
     for token in tokens:
         if token.type == "code_block" and _is_prose(token.content):
@@ -44,7 +72,7 @@ def read_markdown(text: str, name: str, code: CodeBlocks) -> Document:
         elif token.children:
             token.children = _spoken(token.children, token.content.lower())
     passages = read_html(parser.renderer.render(tokens, parser.options, {}), name, code)
-    return Document(passages, _field(fields, "title"), _field(fields, "author"))
+    return Document(passages, _title(fields))
 
 
 def _is_prose(block: str) -> bool:
@@ -58,12 +86,12 @@ def _spoken(children: list[Token], source: str) -> list[Token]:
             content = _ALERT.sub(lambda match: f"{match[1].capitalize()}.", _SILENT.sub("", child.content))
             child.content = _WIKI_LINK.sub(r"\1", content)
         elif child.type == "html_inline":
-            tag = _SWALLOWING_TAG.match(child.content)
-            if tag and f"</{tag[1].lower()}" not in source:  # named in a sentence, not used
-                child.type, child.content = "text", tag[1]
+            tag = _OPENING_TAG.fullmatch(child.content) or _SWALLOWING_TAG.match(child.content)
+            if tag and tag[1].lower() not in _OFTEN_UNCLOSED and f"</{tag[1].lower()}" not in source:
+                child.type, child.content = "text", f" {''.join(tag.groups())}"
     return [child for child in children if not child.type.startswith("footnote")]
 
 
-def _field(front_matter: str, key: str) -> str | None:
-    match = re.search(rf"^{key} ?[:=](.*)", front_matter, re.MULTILINE | re.IGNORECASE)
+def _title(front_matter: str) -> str | None:
+    match = re.search(r"^title ?[:=](.*)", front_matter, re.MULTILINE | re.IGNORECASE)
     return (match[1].strip(" \t\"'[]>|") or None) if match else None

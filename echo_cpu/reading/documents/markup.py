@@ -19,7 +19,8 @@ _HIDDEN = {"script", "style", "title", "template", "rt", "rp", "annotation", "de
 _VOID = {"br", "hr", "img", "meta", "link", "input", "col", "source", "wbr", "area", "base", "embed"}
 _MARK = re.compile(r"\b(?:noteref|footnote-ref|backlink|footnote-backref)\b")
 _BADGE = re.compile(r"badge|shields\.io|travis-ci|codecov", re.IGNORECASE)
-_BASE = re.compile(r"\b(?:[0-9]{1,3}|[b-z]|[ckm]m|mc|ft)$")  # of a power
+_BASE = re.compile(r"(?:\b(?:[0-9]{1,3}|[a-z]|[ckm]m|mc|ft)|[-+−] ?\w\))$")  # of a power
+_FRACTION = re.compile(r"<sup>([0-9]{1,3})</sup> ?(?:[/⁄]|&frasl;|&#8260;) ?(?:<sub>([0-9]{1,3})</sub>)?", re.I)
 _QUOTED_TAG = re.compile(r"\[(S\d|pause[^\[\]]{0,40})\]", re.IGNORECASE)
 # Removed or escaped first, because Python's parser takes quadratic time over those left unclosed.
 _NOT_A_TAG = re.compile(
@@ -37,7 +38,7 @@ def read_html(text: str, name: str, code: CodeBlocks) -> tuple[Passage, ...]:
         return "&lt;" if match[0] == "<" else html.escape(match["data"] or "")
 
     reader = _Reader(skip_code=code == "skip")
-    reader.feed(_NOT_A_TAG.sub(tame, text))
+    reader.feed(_FRACTION.sub(r" \1/\2", _NOT_A_TAG.sub(tame, text)))
     reader.close()
     if reader.hidden:
         raise InputError(f"{name} opens a <{reader.hidden[0]}> that hides the rest of it. Close that tag.")
@@ -97,9 +98,7 @@ class _Reader(HTMLParser):
             self.passages.append(Passage("", SECTION_PAUSE))
         elif tag in _GROUPS:
             start = values.get("start", "")
-            self.groups.append(
-                (int(start) if re.fullmatch("[0-9]{1,9}", start) else 1) if tag == "ol" else None
-            )
+            self.groups.append((int(start) if re.fullmatch("[0-9]{1,9}", start) else 1) if tag == "ol" else None)
         elif tag == "li" and self.groups and self.groups[-1] is not None:
             self.label += f"{self.groups[-1]}: "
             self.groups[-1] += 1
