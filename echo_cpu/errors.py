@@ -13,5 +13,9 @@ class CheckpointError(InputError):
     """Model files that are missing, truncated or of another model."""
 
 
+class NoSpeech(EchoError):
+    """The model answered a text with silence."""
+
+
 class Cancelled(EchoError):
     """The caller asked for the work to stop."""

@@ -18,6 +18,7 @@ class Meter:
     passes: int = 0  # of the DiT, a guidance branch counting as one
     frame_passes: int = 0  # the sum of their lengths
     retries: int = 0  # generations thrown away because their window was too short
+    cut_off: list[str] = field(default_factory=list)  # texts whose speech may lack words
     warnings: list[str] = field(default_factory=list)
 
     _nesting: threading.local = field(default_factory=threading.local, repr=False)

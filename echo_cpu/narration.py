@@ -221,6 +221,7 @@ class Narration:
             advice = "Give more --frames or less text, or leave out --frames and --raw."
         for part in parts:
             if not part.complete:
+                self.meter.cut_off.append(part.text)
                 self.meter.warn(
                     f'Speech was cut off before its end, so words may be missing from "{part.text}". {advice}'
                 )

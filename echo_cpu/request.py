@@ -1,6 +1,6 @@
 """What to say and how, checked in full before any model is needed. No torch."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -29,7 +29,7 @@ class Continuation:
     transcript: str
 
     def followed_by(self, text: str) -> str:
-        return f"{self.transcript} {text.removeprefix('[S1] ')}"
+        return _joined([Chunk(self.transcript), Chunk(text)])
 
 
 class Request:
@@ -40,7 +40,7 @@ class Request:
 
     def __init__(
         self,
-        text: str | Iterable[Passage],
+        text: str | Sequence[Passage],
         voice: VoiceSource | None = None,
         *,
         preset: str = "auto",
@@ -65,7 +65,8 @@ class Request:
         if not has_voice and overrides.get("cfg_min_t") is None:
             self.following = replace(self.following, cfg_min_t=min(self.following.cfg_min_t, CLONE_SAFE_MIN_T))
 
-        if not isinstance(text, str | Iterable) or isinstance(text, bytes | bytearray):
+        is_document = isinstance(text, list | tuple) and all(isinstance(passage, Passage) for passage in text)
+        if not (isinstance(text, str) or is_document):
             raise InputError(f"The text must be a string, not {type(text).__name__}.")
         if raw and pronunciations is not None:
             raise InputError("raw leaves the text as it is, so it cannot take pronunciations. Leave one out.")

@@ -25,6 +25,7 @@ class Stats(Mapping[str, Any]):
     device: str
     fallbacks: list[str]  # each time that the GPU was given up for something safer
     retries: int  # generations that were thrown away
+    cut_off: list[str]  # the texts whose speech may lack words, after every retry
     load_seconds: float
     first_audio_seconds: float | None
     chunks: int

@@ -125,6 +125,7 @@ class Stream:
             device=placement.device,
             fallbacks=list(placement.fallbacks),
             retries=meter.retries,
+            cut_off=list(meter.cut_off),
             load_seconds=load,
             first_audio_seconds=self._first_audio,
             chunks=len(self._request.plan.chunks),

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .cache import digest
 from .engine import Engine, Take
-from .errors import EchoError
+from .errors import NoSpeech
 from .meter import Meter
 from .presets import Settings
 from .request import Request
@@ -75,7 +75,7 @@ class Taker:
             take = replace(self, seed=rerolled(self.seed, count))._once(text)
             if len(take.latents):
                 return take
-        raise EchoError(f'The model gave only silence for "{text}". Reword it, or try another --seed.')
+        raise NoSpeech(f'The model gave only silence for "{text}". Reword it, or try another --seed.')
 
     def _once(self, text: str) -> Take:
         if self.prefix is None and self.settings.block_frames is None:

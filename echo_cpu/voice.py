@@ -14,7 +14,7 @@ from .cache import Cache, digest
 from .errors import InputError
 from .meter import Meter
 from .presets import check_range
-from .units import MAX_REFERENCE_SECONDS, SAMPLE_RATE
+from .units import MAX_REFERENCE_SECONDS, MIN_REFERENCE_SECONDS, SAMPLE_RATE
 from .voice_library import VoiceLibrary
 
 if TYPE_CHECKING:
@@ -36,9 +36,10 @@ class Voice:
         """From mono float samples, taken as they are but for their rate and a peak above 1."""
         rate = check_range("sample_rate", sample_rate, 4_000, 384_000)
         samples = checked(samples)
-        if not 0.5 <= len(samples) / rate <= MAX_REFERENCE_SECONDS:
+        if not MIN_REFERENCE_SECONDS <= len(samples) / rate <= MAX_REFERENCE_SECONDS:
             raise InputError(
-                f"A voice needs 0.5 to {MAX_REFERENCE_SECONDS} s of speech, not {len(samples) / rate:.2f} s."
+                f"A voice needs {MIN_REFERENCE_SECONDS} to {MAX_REFERENCE_SECONDS} s of speech, "
+                f"not {len(samples) / rate:.2f} s."
             )
         if not samples.any():
             raise InputError("The voice's samples are all zero. Give a recording of speech.")
@@ -61,15 +62,17 @@ class Voice:
 VoiceSource = Voice | Source | Sequence[Source] | Samples
 
 
-def named_voice(name: str, *, demo: bool = False, raw: bool = False) -> Voice:
+def named_voice(name: str, *, demo: bool = False, max_seconds: float | None = None, raw: bool = False) -> Voice:
     """From the library or, with `demo`, the demo model's voices. A name is never taken for a path."""
     library, bundled = VoiceLibrary(), demo_voices()
     if name in library:
-        voice = Voice(library.get(name))
+        seconds = MAX_REFERENCE_SECONDS if max_seconds is None else max_seconds
+        seconds = check_range("the voice's seconds", seconds, MIN_REFERENCE_SECONDS, MAX_REFERENCE_SECONDS)
+        voice = Voice(library.get(name)[: round(seconds * SAMPLE_RATE)])
         voice._on_disk = True
         return voice
     if demo and name.casefold() in bundled:
-        return recorded_voice(bundled[name.casefold()], raw=raw)
+        return recorded_voice(bundled[name.casefold()], max_seconds=max_seconds, raw=raw)
     if name.casefold() in bundled:
         raise InputError(f"The voice {name!r} belongs to the demo model. Use it with --model demo.")
     names = [entry.name for entry in library.list()] + (list(bundled) if demo else [])
@@ -106,7 +109,7 @@ def find_voice(
     if isinstance(source, str):
         is_path = any(mark in source for mark in "./\\") or os.path.isfile(source)  # noqa: PTH113 (never raises)
         if source in VoiceLibrary() or not is_path:
-            return named_voice(source, demo=demo, raw=raw)
+            return named_voice(source, demo=demo, max_seconds=max_seconds, raw=raw)
     return recorded_voice(source, max_seconds=max_seconds, raw=raw)
 
 

@@ -18,7 +18,7 @@ from safetensors import SafetensorError, safe_open
 from echo_cpu import storage
 from echo_cpu.audio.samples import Samples, checked
 from echo_cpu.errors import EchoError, InputError
-from echo_cpu.units import FRAME_SAMPLES, MAX_REFERENCE_SECONDS, SAMPLE_RATE
+from echo_cpu.units import MAX_REFERENCE_SECONDS, MIN_REFERENCE_SECONDS, SAMPLE_RATE
 
 _FORMAT = "echo-cpu-voice"
 _VERSION = 1
@@ -27,7 +27,6 @@ _MAX_NAME = 64
 _MAX_FILE_NAME = 200
 _FORBIDDEN = '/\\:*?"<>|'
 _JOINERS = "\u200c\u200d"  # invisible, but part of Persian and Indic spelling
-_SHORTEST = 4 * FRAME_SAMPLES  # one token of the speaker encoder
 
 
 @dataclass(frozen=True)
@@ -63,10 +62,9 @@ class VoiceLibrary:
         path = self._path(name)
         samples = checked(samples)
         seconds = len(samples) / SAMPLE_RATE
-        if len(samples) < _SHORTEST or seconds > MAX_REFERENCE_SECONDS:
+        if not MIN_REFERENCE_SECONDS <= seconds <= MAX_REFERENCE_SECONDS:
             raise InputError(
-                f"A voice holds {_SHORTEST / SAMPLE_RATE:.1f} to {MAX_REFERENCE_SECONDS} s of audio, "
-                f"not {seconds:.2f} s."
+                f"A voice holds {MIN_REFERENCE_SECONDS} to {MAX_REFERENCE_SECONDS} s of audio, not {seconds:.2f} s."
             )
         metadata = {
             "format": _FORMAT,
@@ -182,9 +180,7 @@ def _valid_name(name: str) -> str:
     length = len(_folded(name))  # so that all spellings of a name are valid or none is
     if not 1 <= length <= _MAX_NAME:
         raise InputError(f"A voice name needs 1 to {_MAX_NAME} characters, not {length}.")
-    hidden = any(
-        unicodedata.category(c) in ("Cc", "Cf", "Cs", "Zl", "Zp") and c not in _JOINERS for c in name
-    )
+    hidden = any(unicodedata.category(c) in ("Cc", "Cf", "Cs", "Zl", "Zp") and c not in _JOINERS for c in name)
     if hidden or name[0] in ".-" + _JOINERS or any(c in _FORBIDDEN for c in name):
         raise InputError(
             f"{name!r} cannot be a voice name. Do not begin with . or -, and leave out control characters "

@@ -44,12 +44,8 @@ FORMATS = {
     "flac": Format("audio/flac", "flac", "flac", "s16"),
     "mp3": Format("audio/mpeg", "mp3", "libmp3lame", "fltp", bit_rate=128_000),
     # An Ogg page is sent only once it is full, and by default it holds a second.
-    "opus": Format(
-        "audio/ogg", "ogg", "libopus", "flt", 48_000, 64_000, stream_options={"page_duration": "100000"}
-    ),
-    "aac": Format(
-        "audio/aac", "adts", "aac", "fltp", bit_rate=96_000, file_options=_ID3, stream_options=_ID3
-    ),
+    "opus": Format("audio/ogg", "ogg", "libopus", "flt", 48_000, 64_000, stream_options={"page_duration": "100000"}),
+    "aac": Format("audio/aac", "adts", "aac", "fltp", bit_rate=96_000, file_options=_ID3, stream_options=_ID3),
     "m4a": _MP4,
     "m4b": _MP4,
     "pcm": Format("audio/pcm", "s16le", "pcm_s16le", "s16", rate=24_000),

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from echo_cpu.audio.decoding import Source, open_recording
 from echo_cpu.audio.samples import Samples, fade_in, fade_out
 from echo_cpu.errors import InputError
-from echo_cpu.units import MAX_REFERENCE_SECONDS, SAMPLE_RATE
+from echo_cpu.units import MAX_REFERENCE_SECONDS, MIN_REFERENCE_SECONDS, SAMPLE_RATE
 
 DEFAULT_SECONDS = 30
 
-_SHORTEST = SAMPLE_RATE // 2
+_SHORTEST = round(MIN_REFERENCE_SECONDS * SAMPLE_RATE)
 _ADVISED = 3 * SAMPLE_RATE
 _MARGIN = SAMPLE_RATE // 10  # kept around the sound, for soft onsets and decays
 _SEARCH = 120 * SAMPLE_RATE  # the longest leading silence that is read past
@@ -104,9 +104,7 @@ def _load(source: Source, label: str, limit: int, raw: bool) -> Reference:
     start, end = (0, len(samples)) if raw else (max(0, first - _MARGIN), min(len(samples), last + _MARGIN))
     if len(samples) - start > limit and (end - start > limit or not recording.exhausted):
         end = min(end, start + limit)
-        warnings.append(
-            f"{label} is long: only {start / SAMPLE_RATE:.1f} s to {end / SAMPLE_RATE:.1f} s is used."
-        )
+        warnings.append(f"{label} is long: only {start / SAMPLE_RATE:.1f} s to {end / SAMPLE_RATE:.1f} s is used.")
     samples = samples[start:end]
     samples = samples / max(np.float32(1), np.abs(samples).max())
     if _is_narrowband(samples):

@@ -27,13 +27,9 @@ def checked(samples: Samples) -> Samples:
     """Return contiguous float32 samples, refusing whatever would come out as noise."""
     samples = np.asarray(samples)
     if samples.ndim != 1 or samples.dtype.kind != "f":
-        raise InputError(
-            f"Audio must be one channel of floats, not {samples.dtype} of shape {samples.shape}."
-        )
+        raise InputError(f"Audio must be one channel of floats, not {samples.dtype} of shape {samples.shape}.")
     if not np.isfinite(samples).all():
-        raise InputError(
-            "The audio holds NaN or infinite samples. If a model made it, try another seed or precision."
-        )
+        raise InputError("The audio holds NaN or infinite samples. If a model made it, try another seed or precision.")
     return np.ascontiguousarray(samples, np.float32)
 
 

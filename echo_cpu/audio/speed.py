@@ -1,7 +1,6 @@
 """Change the speed of speech and keep its pitch."""
 
 import math
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -76,10 +75,3 @@ class SpeedChanger:
         samples, self._ready = self._ready[:due], self._ready[due:]
         self._sent += len(samples)
         return samples
-
-
-def change_speed(tiles: Iterable[Samples], speed: float) -> Iterator[Samples]:
-    changer = SpeedChanger(speed)
-    yield from filter(len, map(changer.feed, tiles))
-    if len(rest := changer.finish()):
-        yield rest

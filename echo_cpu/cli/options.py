@@ -31,9 +31,7 @@ class ModelOptions:
     model: Annotated[
         str, _model("base (the published weights), demo, a folder or a Hub id.", envvar="ECHO_CPU_MODEL")
     ] = "base"
-    codec: Annotated[
-        str | None, _model("A folder or Hub id. By default the model's own, or the published one.")
-    ] = None
+    codec: Annotated[str | None, _model("A folder or Hub id. By default the model's own, or the published one.")] = None
     device: Annotated[str, _model("cpu, or hybrid for the DiT on a GPU and the codec on the CPU.")] = "cpu"
     precision: Annotated[str, _model(f"One of {', '.join(PRECISIONS)}.")] = "auto"
     threads: Annotated[int | None, _model("By default, the physical cores that this process may use.")] = None
@@ -50,32 +48,20 @@ class SamplingOptions:
     steps: Annotated[int | None, _sampling("Euler steps.")] = None
     schedule: Annotated[str | None, _sampling("linear or sway.")] = None
     guidance: Annotated[str | None, _sampling("joint or independent.")] = None
-    cfg_scale: Annotated[float | None, _sampling("Scale of joint guidance (8 with a voice, 3 without).")] = (
-        None
-    )
+    cfg_scale: Annotated[float | None, _sampling("Scale of joint guidance (8 with a voice, 3 without).")] = None
     cfg_text: Annotated[float | None, _sampling("Scale of text guidance (3).")] = None
     cfg_speaker: Annotated[float | None, _sampling("Scale of speaker guidance (8).")] = None
     cfg_min_t: Annotated[float | None, _sampling("Guide while t is at least this.")] = None
     cfg_max_t: Annotated[float | None, _sampling("Guide while t is at most this (1).")] = None
     truncation: Annotated[float | None, _sampling("Factor on the initial noise (0.8).")] = None
     rescale_k: Annotated[float | None, _sampling("Temporal score rescaling; above 1 is flatter (1).")] = None
-    rescale_sigma: Annotated[float | None, _sampling("The noise level at which rescaling sets in (3).")] = (
-        None
-    )
-    force_speaker: Annotated[
-        float | None, _sampling("Try 1.5 if the voice drifts from its reference (1).")
-    ] = None
-    force_speaker_layers: Annotated[int | None, _sampling("Force the speaker in this many blocks (all).")] = (
-        None
-    )
+    rescale_sigma: Annotated[float | None, _sampling("The noise level at which rescaling sets in (3).")] = None
+    force_speaker: Annotated[float | None, _sampling("Try 1.5 if the voice drifts from its reference (1).")] = None
+    force_speaker_layers: Annotated[int | None, _sampling("Force the speaker in this many blocks (all).")] = None
     force_speaker_min_t: Annotated[float | None, _sampling("Force it while t is at least this (0.9).")] = None
     frames: Annotated[int | None, _sampling("Pin the window, up to 640: no estimate and no retry.")] = None
-    frames_per_byte: Annotated[float | None, _sampling("For the estimate of the window (3; turbo 1.9).")] = (
-        None
-    )
-    block_frames: Annotated[
-        int | None, _sampling("Sample in blocks of this many frames (a multiple of 4).")
-    ] = None
+    frames_per_byte: Annotated[float | None, _sampling("For the estimate of the window (3; turbo 1.9).")] = None
+    block_frames: Annotated[int | None, _sampling("Sample in blocks of this many frames (a multiple of 4).")] = None
     fp32_codec: Annotated[
         bool | None, _sampling("Decode in fp32 whatever the precision.", "--fp32-codec/--no-fp32-codec")
     ] = None

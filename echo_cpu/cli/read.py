@@ -57,7 +57,7 @@ class _Reading:
         self.parsing = cast("dict[str, Any]", {"kind": kind, "code": code})
         self.folder = Path(source) if source not in ("", "-") and Path(source).is_dir() else None
         self.sources = [str(path) for path in find_documents(source)] if self.folder else [source]
-        self.failures: dict[str, EchoError] = {}
+        self.failures: dict[str, Exception] = {}
         if self.folder:
             if self.options.redo:
                 raise InputError("--redo counts the chunks of one document. Name that file, not its folder.")
@@ -160,7 +160,7 @@ class _Reading:
         """In a folder, one bad document does not stop the rest."""
         try:
             yield
-        except EchoError as error:
+        except Exception as error:  # a foreign file can trip its parser in any way
             if not self.folder or isinstance(error, CheckpointError):
                 raise
             self.failures[source] = error

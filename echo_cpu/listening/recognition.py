@@ -115,6 +115,15 @@ def word_errors(expected: str, heard: str) -> tuple[int, int]:
     return errors, len(wanted)
 
 
+def longest_omission(expected: str, heard: str) -> int:
+    """The most words in a row that were not heard at all."""
+    require("rapidfuzz")
+    from rapidfuzz.distance import Levenshtein
+
+    edits = Levenshtein.opcodes(spoken_words(expected), spoken_words(heard))
+    return max((edit.src_end - edit.src_start for edit in edits if edit.tag == "delete"), default=0)
+
+
 def spoken_words(text: str) -> list[str]:
     text = into_words(_NOT_SPOKEN.sub(" ", clean(text)), Pronunciations.load(None))
     letters = unicodedata.normalize("NFKD", text.casefold().replace("'", ""))

@@ -26,9 +26,7 @@ def subtitle_format(path: str | os.PathLike[str]) -> Format:
     try:
         return formats[Path(path).suffix.lower()]
     except KeyError:
-        raise InputError(
-            f"Cannot tell the subtitle format of {path}. End its name with .srt or .vtt."
-        ) from None
+        raise InputError(f"Cannot tell the subtitle format of {path}. End its name with .srt or .vtt.") from None
 
 
 def format_subtitles(chunks: Iterable[Timed], kind: Format) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..audio.encoding import StreamEncoder
 from ..audio.samples import Samples, silence
+from ..errors import EchoError
 from ..speech import Stats
 from ..stream import Stream
 from ..units import SAMPLE_RATE
@@ -88,6 +89,8 @@ class Job:
             return
         self._hand_over(tuple(encoder.finish() for encoder in self._encoders))
         stats = self.stream.stats if self.stream else None
+        if stats and stats.cut_off:  # bare audio has no place for a warning, so the reply must fail
+            raise EchoError(f'Words may be missing from the speech of "{stats.cut_off[0]}". Try another seed.')
         self._end(Done(self._samples, stats))
         if stats:
             log.info("Spoke %.1f s with %s at RTF %.2f.", stats.audio_seconds, stats.preset, stats.rtf)

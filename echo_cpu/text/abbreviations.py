@@ -93,9 +93,7 @@ def _before_number(match: Match) -> str:
 # These need the digits, so they run before numbers become words.
 RULES = (
     rule(rf"\b({any_of(_TITLES | STREETS)})\b(?!')\.?", _title_or_street),
-    rule(
-        rf"\b(?<!\.)((?ai:{any_of(_LINKS)}))\.|\bvs\b", lambda m: _cased(_LINKS[(m[1] or m[0]).lower()], m[0])
-    ),
+    rule(rf"\b(?<!\.)((?ai:{any_of(_LINKS)}))\.|\bvs\b", lambda m: _cased(_LINKS[(m[1] or m[0]).lower()], m[0])),
     rule(rf"\b(?<![.'])(?<![0-9] )((?ai:{any_of(_BEFORE_NUMBER)}))\.(?= ?[0-9])", _before_number),
     rule(
         rf"\b(?<![/.])({any_of(_TRAILING)})\b\.?",

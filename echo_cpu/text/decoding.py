@@ -62,9 +62,7 @@ def decode_text(data: bytes, name: str = "The input") -> str:
     except UnicodeDecodeError as error:
         if _kind_of(data) and not data.startswith(tuple(mark for mark, _ in _MARKS)):
             raise _not_text(name, _kind_of(data)) from error
-        raise InputError(
-            f"{name} is damaged {wide} text (at byte {error.start}). Save it again as UTF-8."
-        ) from error
+        raise InputError(f"{name} is damaged {wide} text (at byte {error.start}). Save it again as UTF-8.") from error
     sample = text[:_SAMPLE]
     controls, nuls = len(_CONTROL.findall(sample)), sample.count("\0")
     if controls + nuls > max(2, len(sample) // 50) or (controls and _UNDECODED.search(sample[:16])):

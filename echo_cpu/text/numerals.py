@@ -14,9 +14,7 @@ _COUNTED = re.compile(
 _DATED = re.compile(r"\b(?:[Ii]n|[Ss]ince|[Uu]ntil|[Bb]y|[Tt]he|year) $")
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 _ROMAN = r"(?=[IVXLC])(C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3}))(?<=[IVXLC])\b"
-_LABELS = (
-    "chapter|part|book|volume|vol\\.|act|scene|section|canto|article|phase|stage|type|class|title|episode"
-)
+_LABELS = "chapter|part|book|volume|vol\\.|act|scene|section|canto|article|phase|stage|type|class|title|episode"
 _RULERS = (
     "Alexander|Alfonso|Benedict|Boniface|Carlos|Catherine|Charles|Christian|Clement|Constantine|Edward"
     "|Elizabeth|Felipe|Ferdinand|Francis|Frederick|George|Gregory|Gustav|Henri|Henry|Innocent|Ivan|James"
@@ -95,9 +93,7 @@ def _regnal(match: Match) -> str:
 
 def spell_heading_numeral(text: str) -> str:
     """In a heading, "IV" or "IV. The Storm" is a number."""
-    return re.sub(
-        rf"^(?![CL]\b){_ROMAN}(?=$|[.:])", lambda m: cardinal(_roman_value(m[1])).capitalize(), text
-    )
+    return re.sub(rf"^(?![CL]\b){_ROMAN}(?=$|[.:])", lambda m: cardinal(_roman_value(m[1])).capitalize(), text)
 
 
 # These keep the digits, and so leave money and units to be found afterwards.

@@ -173,9 +173,7 @@ def test_several_recordings_are_joined_in_order_until_the_limit(tmp_path):
 
 def test_raw_is_the_plain_mean_untrimmed():
     samples = np.concatenate([zeros(1), speech(), zeros(1)])
-    assert np.array_equal(
-        load_reference(sound_file(np.outer(samples, [1, 0])), raw=True).samples, samples / 2
-    )
+    assert np.array_equal(load_reference(sound_file(np.outer(samples, [1, 0])), raw=True).samples, samples / 2)
     with pytest.raises(InputError, match="channels are averaged"):
         load_reference(sound_file(np.outer(samples, [1, -1])), raw=True)
 

@@ -1,15 +1,16 @@
 import numpy as np
 import pytest
 
-from echo_cpu.audio.speed import SpeedChanger, change_speed
+from echo_cpu.audio.speed import SpeedChanger
 from echo_cpu.errors import InputError
-from tests.audio.signals import RATE, cut, pitch, rms, speech, tone, zeros
+from tests.audio.signals import RATE, cut, pitch, rms, speech, tone
 
 SPEEDS = [0.25, 0.4, 0.5, 0.9, 1.25, 2, 3, 4]
 
 
 def changed(samples, speed, points=()):
-    return np.concatenate([zeros(0), *change_speed(cut(samples, points), speed)])
+    changer = SpeedChanger(speed)
+    return np.concatenate([*map(changer.feed, cut(samples, points)), changer.finish()])
 
 
 @pytest.mark.parametrize("speed", SPEEDS)

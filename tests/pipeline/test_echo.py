@@ -155,3 +155,12 @@ def test_a_recording_is_continued_from_its_latents(tts, monkeypatch):
     assert len(prefix) * 2048 >= len(recording)
     assert decoded[0][0] is prefix and decoded[0][1] is decoded[1][1]
     assert 0.5 < speech.stats.audio_seconds < 3
+
+
+def test_a_list_of_strings_is_refused(tts):
+    with pytest.raises(InputError, match="must be a string"):
+        tts.say(["One.", "Two."])
+
+
+def test_a_named_voice_is_cut_to_the_seconds_asked_for(tts):
+    assert tts.voice("slt", max_seconds=2).seconds <= 2 < tts.voice("slt").seconds

@@ -34,3 +34,8 @@ def test_whisper_has_a_chunk_that_lost_its_end_made_again(tts, verifier, monkeyp
 )
 def test_a_slip_of_whispers_own_is_forgiven(verifier, text, heard, faults):
     assert verifier.faults(text, heard) == faults
+
+
+def test_a_lost_ending_is_not_forgiven_in_a_long_chunk(verifier):
+    heard = "The tide came in slowly over the sand. " * 6
+    assert verifier.faults(heard + "Nobody saw it.", heard) == 3

@@ -135,6 +135,12 @@ def test_a_failure_in_mid_stream_is_a_failure_to_the_client(client, spy):
     assert client.audio.speech.create(model="tts-1", input="Next.", voice="alloy").content
 
 
+def test_speech_that_may_lack_words_does_not_end_as_a_success(client, monkeypatch):
+    monkeypatch.setattr("echo_cpu.engine.engine.could_hold", lambda *_: False)
+    with pytest.raises(openai.APIConnectionError):
+        client.with_options(max_retries=0).audio.speech.create(model="tts-1", input="Hello there.", voice="alloy")
+
+
 def test_a_failure_in_mid_stream_is_the_last_event(server, spy):
     spy.fail = "coat"
     with pytest.raises(http.client.IncompleteRead) as broken:

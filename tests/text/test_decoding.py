@@ -10,9 +10,7 @@ from echo_cpu.text.decoding import decode_text, read_limited
 NOISE = random.Random(0).randbytes(2000)
 
 
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
 @pytest.mark.parametrize("text", ["café’s", "BMW’s naïve\r\nrésumé\r“ok”"])
 def test_every_encoding_gives_the_same_text(text, encoding):
     assert decode_text(text.encode(encoding)) == text.replace("\r\n", "\n").replace("\r", "\n")

@@ -71,9 +71,7 @@ def test_any_text_gives_chunks_that_fit(text, normalize):
 
 
 def test_halving_prefers_a_sentence_and_keeps_pause_and_chapter():
-    first, second = split_in_two(
-        Chunk("[S1] Hi there. [S2] We left at dawn. It was, I think, cold.", 2.0, "One")
-    )
+    first, second = split_in_two(Chunk("[S1] Hi there. [S2] We left at dawn. It was, I think, cold.", 2.0, "One"))
     assert first == Chunk("[S1] Hi there. [S2] We left at dawn.", 0.3, "One")
     assert second == Chunk("[S2] It was, I think, cold.", 2.0)
     assert split_in_two(Chunk("[S1] Hi.")) is None
@@ -90,8 +88,7 @@ def test_no_cut_at_an_abbreviation_or_in_a_number(shift, normalize):
 
 def test_chunks_are_full_and_leave_nothing_tiny():
     sizes = [
-        len(body)
-        for body in bodies(SENTENCE * 11 + SENTENCE[:-2] + " at long last from the west again today. Yes.")
+        len(body) for body in bodies(SENTENCE * 11 + SENTENCE[:-2] + " at long last from the west again today. Yes.")
     ]
     assert min(sizes[:2]) > 280 and min(sizes) >= MIN_LOAD
 

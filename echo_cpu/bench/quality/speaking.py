@@ -9,7 +9,7 @@ from typing import Any
 from ...audio.samples import Samples, silence
 from ...cache import digest
 from ...echo import Echo
-from ...errors import EchoError
+from ...errors import NoSpeech
 from ...stream import log as stream_log
 from ...units import SAMPLE_RATE
 from ...voice import Voice, voice_key
@@ -53,15 +53,13 @@ class Speaker:
         try:
             with _warnings_held_back():
                 speech = self._echo.say(text, self._voice, cache=False, **{**self._variant.options, **options})
-        except EchoError as error:
-            if "only silence" not in str(error):
-                raise
+        except NoSpeech as error:
             # Saying nothing is a result, with every word lost, and no reason to abandon the run.
             seconds, precision = time.perf_counter() - start, engine.precision(self._settings)
             clip = Clip(key, 1.0, seconds, precision, engine.placement.device, 0, False, [str(error)])
             return clip, silence(SAMPLE_RATE)
         stats = speech.stats
-        cut_off = any(warning.startswith("Speech was cut off") for warning in stats.warnings)
+        cut_off = bool(stats.cut_off)
         clip = Clip(
             key,
             stats.audio_seconds,
