@@ -9,8 +9,15 @@ import torch
 from torch import Tensor
 
 from ..storage import cache_dir
+from .cpu import cpu_flags
 
 log = logging.getLogger(__name__)
+
+
+def use_compile_cache() -> None:
+    """A folder per instruction set: Inductor would reuse code made for another, which then fails."""
+    folder = cache_dir() / "inductor" / ("-".join(sorted(cpu_flags())) or "plain")
+    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(folder))
 
 
 class Compiler:
@@ -25,7 +32,7 @@ class Compiler:
         self._compiled: dict[Callable[..., Tensor], Callable[..., Tensor]] = {}
 
     def enable(self) -> None:
-        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(cache_dir() / "inductor"))
+        use_compile_cache()
         self.enabled = not self._failed
 
     def __call__(self, function: Callable[..., Tensor], *arguments: Any) -> Tensor:

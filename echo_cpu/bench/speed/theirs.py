@@ -17,6 +17,7 @@ from torch import Tensor
 import samplers
 
 from ...engine.sampling import guidance, schedule
+from ...kernels.compiling import use_compile_cache
 from ...kernels.cpu import cpu_flags
 from ...kernels.portable import PRECISIONS
 from ...meter import Meter
@@ -145,6 +146,7 @@ def start(model: str, codec: str | None, threads: int, speaker: np.ndarray | Non
     global _theirs
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then ends this process
     torch.set_num_threads(threads)
+    use_compile_cache()
     _theirs = Theirs(synthetic() if model == "synthetic" else open_checkpoint(model, codec), speaker, seed)
 
 
