@@ -44,7 +44,7 @@ Figures = dict[str, float]
 ROUNDS = 3
 
 
-def best_seconds(rounds: int = ROUNDS, **work: Callable[[], object]) -> Figures:
+def best_seconds(rounds: int = ROUNDS, /, **work: Callable[[], object]) -> Figures:
     """The least time of each, taken in turns."""
     best = dict.fromkeys(work, float("inf"))
     for _ in range(rounds):

@@ -4,6 +4,7 @@ import json
 import logging
 import sys
 import time
+from typing import Any
 
 import numpy as np
 import psutil
@@ -18,7 +19,7 @@ def main(folder: str, precision: str, text: str, voice_seconds: str) -> None:
     started = psutil.Process().create_time()
     noise = np.random.default_rng(0).normal(0, 0.1, int(voice_seconds) * SAMPLE_RATE).astype(np.float32)
     # One guided step needs as much memory as ten.
-    options = {"frames": MAX_FRAMES, "steps": 1} if text == "long" else {}
+    options: dict[str, Any] = {"frames": MAX_FRAMES, "steps": 1} if text == "long" else {}
     with peak_memory() as peak:
         tts = Echo.load(folder, precision=precision)
         opened = time.time()

@@ -1,6 +1,6 @@
 """What `say` and `read` share: their options, and the way from a checked request to its output."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -95,7 +95,7 @@ class Session:
         self._echo: Echo | None = None
         self._verifier: Verifier | None = None
 
-    def request(self, text: "str | Iterable[Passage]", **more: Any) -> "Request":
+    def request(self, text: "str | Sequence[Passage]", **more: Any) -> "Request":
         from ..choices import check_redo
         from ..request import Request
 
@@ -166,5 +166,6 @@ def as_result(stats: "Sequence[Stats]") -> dict[str, Any]:
         "rtf": result["total_seconds"] / result["audio_seconds"] if stats else 0.0,
         "stages": {stage: sum(one.stages.get(stage, 0.0) for one in stats) for stage in stages},
         "first_audio_seconds": stats[0].first_audio_seconds if stats else None,
+        "cut_off": [text for one in stats for text in one.cut_off],
         "warnings": list(dict.fromkeys(logged_warnings)),
     }

@@ -31,8 +31,8 @@ def locate(model: str | os.PathLike[str], codec: str | os.PathLike[str] | None =
     """Find the three files, fetching those that are on the Hub and not yet here."""
     if model == "synthetic":
         raise CheckpointError("The synthetic model has random weights and cannot speak. Only `bench` takes it.")
-    source = {"base": BASE_REPO, "demo": DEMO}.get(model) if isinstance(model, str) else None
-    source = source or _source(model, "--model takes base, demo, a folder or a Hub id")
+    named: dict[object, Source] = {"base": BASE_REPO, "demo": DEMO}
+    source = named.get(model) or _source(model, "--model takes base, demo, a folder or a Hub id")
     if codec is not None:
         codec_source = _source(codec, "--codec takes a folder or a Hub id")
     elif isinstance(source, Path) and (source / "codec").is_dir():
