@@ -14,6 +14,7 @@ from echo_cpu.bench.oracle import upstream, upstream_codec, upstream_dit, upstre
 from echo_cpu.engine import Engine
 from echo_cpu.kernels.selfcheck import snr_db
 from echo_cpu.meter import Meter
+from echo_cpu.model.codec_layers import Transformer
 from echo_cpu.model.dit import Dit
 from echo_cpu.model.encoders import FrameEncoder, TextEncoder
 from echo_cpu.model.modulation import modulations
@@ -96,12 +97,17 @@ def test_one_pass_of_every_branch(weights, oracle, start):
     assert snr_db(ours[0], ours[2]) < 50, "and so must the speaker"
 
 
+def test_codec_transformer(engine, codec):
+    """Alone and on small input, where the rounding of its RoPE table shows."""
+    x = random(150, engine.checkpoint.codec_size.width) / 10
+    ours = Transformer(Scope(engine.checkpoint.codec, engine.placement.cpu) / "quantizer.post_module", 128)
+    assert snr_db(codec[0].quantizer.post_module(x.T[None])[0].T, ours(x.clone(), {})) > 90
+
+
 def test_decoder(engine, codec):
     latents = random(150, 80)  # longer than the attention window and than a tile
     theirs = upstream("inference").ae_decode(*codec, latents[None])[0, 0]
-    assert (
-        snr_db(theirs - theirs.mean(), decoded(engine, latents) - theirs.mean()) > 100
-    )  # an unrounded RoPE table gives 80 or more
+    assert snr_db(theirs - theirs.mean(), decoded(engine, latents) - theirs.mean()) > 80
 
 
 def test_a_long_reference_is_encoded_in_independent_pieces(engine):
