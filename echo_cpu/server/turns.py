@@ -49,6 +49,13 @@ class TurnQueue:
 
     def run(self) -> None:
         """Do all the work on this thread, until `stop`."""
+        gc.freeze()  # or each collection would walk all of torch's objects
+        try:
+            self._take_turns()
+        finally:
+            gc.unfreeze()
+
+    def _take_turns(self) -> None:
         for turns, job in enumerate(iter(self._next, None), 1):
             start = time.perf_counter()
             job.turn()
