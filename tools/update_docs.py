@@ -91,8 +91,7 @@ def turbo() -> str:
         )
     gains = (f"{rows['clone-safe', text]['rtf'] / rows['turbo', text]['rtf']:.2f}x" for text in TEXTS)
     lines.append(["Speed-up", *gains, "", "", ""])
-    spread = max(row["spread"] or 0 for row in run["rows"])
-    how = f"{results.title(record['machine'])}. {method(run)} Repeats differed by up to {spread:.0%}."
+    how = f"{results.title(record['machine'])}. {method(run)} Timings per row: {len(run['rows'][0]['repeats'])}."
     return f"{markdown_table(lines)}\n\n    {run['command']}\n\n{how}"
 
 
