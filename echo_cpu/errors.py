@@ -19,3 +19,8 @@ class NoSpeech(EchoError):
 
 class Cancelled(EchoError):
     """The caller asked for the work to stop."""
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's error, short enough to quote inside one of our sentences."""
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__

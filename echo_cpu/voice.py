@@ -16,17 +16,16 @@ from .meter import Meter
 from .presets import check_range
 from .units import MAX_REFERENCE_SECONDS, MIN_REFERENCE_SECONDS, SAMPLE_RATE
 from .voice_library import VoiceLibrary
+from .weights.locate import DEMO
 
 if TYPE_CHECKING:
     from torch import Tensor
 
     from .engine import Engine
 
-_DEMO_VOICES = Path(__file__).parent / "demo" / "voices"
-
 
 def demo_voices() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(_DEMO_VOICES.glob("*.flac"))}
+    return {path.stem: path for path in sorted(DEMO.glob("voices/*.flac"))}
 
 
 class Voice:

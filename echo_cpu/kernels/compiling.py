@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..errors import first_line
 from ..storage import cache_dir
 from .cpu import cpu_flags
 
@@ -46,6 +47,6 @@ class Compiler:
                 raise
             except Exception as error:  # a missing or broken compiler shows up as many types
                 self.enabled, self._failed = False, True
-                cause = str(error).strip().partition("\n")[0][:160]
+                cause = first_line(error)[:160]
                 log.warning("torch.compile failed (%s). Going on without it, a little slower.", cause)
         return function(*arguments)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 
+from ..errors import first_line
 from .compiling import Compiler
 from .interface import Arithmetic
 from .portable import TorchArithmetic
@@ -42,7 +43,7 @@ def find_gpu() -> Gpu:
         ones = torch.ones(16, 16, dtype=torch.float16, device="cuda")
         (ones @ ones).sum().item()
     except RuntimeError as error:
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         wheel = f"torch[device-{chip}] from AMD's index" if rocm else f"a build of torch that supports {chip}"
         return Gpu(build, name, f"a test product on {name} failed ({cause}). Install {wheel}")
     advice = []

@@ -15,11 +15,12 @@ import numpy as np
 import soxr
 
 from ..audio.samples import Samples, checked
-from ..errors import EchoError, InputError
+from ..errors import EchoError, InputError, first_line
 from ..text.cleaning import clean
 from ..text.normalizing import into_words
 from ..text.pronunciations import Pronunciations
 from ..units import SAMPLE_RATE
+from ..weights.hub import REPO_ID
 from .extra import require
 
 log = logging.getLogger(__name__)
@@ -71,7 +72,7 @@ class Transcriber:
                     raise ValueError(f"it lacks {len(report['missing_keys'])} tensors")
             except Exception as error:  # each file's parser has exceptions of its own
                 raise InputError(
-                    f"{folder} is not a Whisper model: {_first_line(error)}. Name one such as {DEFAULT_MODEL}."
+                    f"{folder} is not a Whisper model: {first_line(error)}. Name one such as {DEFAULT_MODEL}."
                 ) from error
 
     def transcribe(self, samples: Samples) -> str:
@@ -148,7 +149,7 @@ def _locate(model: str) -> Path:
 
     if model and (folder := Path(model).expanduser()).is_dir():
         return folder
-    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model, re.ASCII):
+    if not REPO_ID.fullmatch(model):
         raise InputError(f"There is no folder {model!r}. Name a Whisper model such as {DEFAULT_MODEL}.")
     try:
         cached = [try_to_load_from_cache(model, name) for name in _FILES]
@@ -159,13 +160,9 @@ def _locate(model: str) -> Path:
     except Exception as error:  # the HTTP library, and so its exceptions, differ between Hub releases
         # The Hub's client reports a refusal as a lost connection, and keeps the truth as the cause.
         raise EchoError(
-            f"Cannot fetch {model}: {_first_line(error.__cause__ or error)}. "
+            f"Cannot fetch {model}: {first_line(error.__cause__ or error)}. "
             "Check the name and the connection, or name a folder that holds a Whisper model."
         ) from error
-
-
-def _first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
 
 
 @contextmanager

@@ -9,10 +9,12 @@ import re
 import shutil
 from pathlib import Path
 
-from ..errors import EchoError
+from ..errors import EchoError, first_line
 from ..storage import cache_dir
 
 log = logging.getLogger(__name__)
+
+REPO_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 
 def cached(repo: str, filename: str) -> Path | None:
@@ -83,5 +85,5 @@ def _explain(error: Exception) -> str:
         return f"the Hub refused it (HTTP {status}). Check the name, your access (HF_TOKEN) and any proxy, {otherwise}"
     if status == 404:
         return f"the Hub has no such file (HTTP 404). Check the name, {otherwise}"
-    cause = f"HTTP {status}" if status else str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+    cause = f"HTTP {status}" if status else first_line(error)
     return f"{cause}. Run the same command to resume, {otherwise}"

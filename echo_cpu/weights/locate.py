@@ -1,7 +1,6 @@
 """From `--model` and `--codec` to files on disk. No torch."""
 
 import os
-import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,7 +57,7 @@ def _source(name: str | os.PathLike[str], usage: str) -> Source:
     path = Path(name).expanduser()
     if os.fspath(name) and path.is_dir():
         return path
-    if isinstance(name, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name, re.ASCII) and not path.parent.is_dir():
+    if isinstance(name, str) and hub.REPO_ID.fullmatch(name) and not path.parent.is_dir():
         return name
     raise CheckpointError(f"There is no folder {os.fspath(name)!r}. {usage} such as {BASE_REPO}.")
 
