@@ -1,5 +1,7 @@
 """Small checkpoints in the published layout, with every tensor random."""
 
+from dataclasses import replace
+
 import torch
 from safetensors.torch import save_file
 
@@ -17,6 +19,8 @@ CODEC = CodecSize(
     quantiser_stack=Stack(128, 2, 2, 160),
     codebooks=(4, 3, 3),
 )
+# Wide enough for Winograd's convolutions in every arithmetic that has them.
+WIDE_CODEC = replace(CODEC, decoder_channels=384)
 
 
 def published_name(name):

@@ -36,6 +36,7 @@ class Kernel:
     bias: Tensor
     dilation: int = 1
     snake: Tensor | None = None  # alpha [in] of a Snake applied to the input
+    may_transform: bool = False  # whether speed is worth 10 dB of precision; see winograd.py
 
 
 class Linear(Protocol):

@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from . import pointwise
+from . import pointwise, winograd
 from .compiling import Compiler
 from .interface import Arithmetic, Convolution, Kernel, KeyValues, Linear, Norm
 
@@ -126,19 +126,27 @@ class _Linear:
 class _Convolution:
     def __init__(self, ops: TorchArithmetic, kernel: Kernel) -> None:
         self.ops, self.dilation = ops, kernel.dilation
-        # [rows, channels] is a channels-last image one pixel high, which oneDNN takes without a copy.
-        self.weight = kernel.weight.to(ops.device, ops.dtype, copy=True).contiguous()[:, None].permute(0, 3, 1, 2)
+        # On AMD, torch's BLAS can be so much slower than oneDNN that halving its work would not repay it.
+        blas = ops.dtype == torch.float32 and ops.device.type == "cpu" and not ops.onednn
+        self.transformed = blas and winograd.suits(kernel, least_channels=192)
+        if self.transformed:
+            self.weight = winograd.transform_weights(kernel.weight).permute(0, 2, 3, 1).contiguous()
+        else:  # [rows, channels] is a channels-last image one pixel high, which oneDNN takes without a copy
+            self.weight = kernel.weight.to(ops.device, ops.dtype, copy=True).contiguous()[:, None].permute(0, 3, 1, 2)
         self.bias = ops.keep(kernel.bias).to(ops.dtype)
         alpha = None if kernel.snake is None else ops.keep(kernel.snake)
         self.snake = None if alpha is None else (alpha, pointwise.inverse_alpha(alpha))
 
     def __call__(self, x: Tensor, history: Tensor, add_to: Tensor | None = None) -> Tensor:
         if not len(x):
-            return x.new_empty(0, len(self.weight))
+            return x.new_empty(0, len(self.bias))
         if len(history):
             x = torch.cat([history, x])
         if self.snake is not None:
             x = self.ops.fused(pointwise.snake, x, *self.snake)
-        image = x.to(self.ops.dtype)[None, None].permute(0, 3, 1, 2)
-        y = F.conv2d(image, self.weight, self.bias, dilation=(1, self.dilation))[0, :, 0].T.float()
+        if self.transformed:
+            y = winograd.convolve(x, self.weight, self.dilation).add_(self.bias)
+        else:
+            image = x.to(self.ops.dtype)[None, None].permute(0, 3, 1, 2)
+            y = F.conv2d(image, self.weight, self.bias, dilation=(1, self.dilation))[0, :, 0].T.float()
         return y if add_to is None else y.add_(add_to)

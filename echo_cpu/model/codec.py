@@ -14,12 +14,15 @@ from .parts import Scope
 QUANTISER_WINDOW = 128
 ENCODER_WINDOW = 512
 # Layers that work at up to four rows a frame hold most weights, and want many rows per visit to them.
-SLOW_TILE = 128
+SLOW_TILE = 144
 
 
-def _fast_tile() -> int:
-    """Layers that work on samples want few frames, to stay in cache, but enough for every thread."""
-    return min(64, max(16, 4 * torch.get_num_threads()))
+def fast_tile(threads: int) -> int:
+    """Layers that work on samples want few frames, to stay in cache, but enough for every thread.
+
+    A multiple of the largest dilation never cuts one of Winograd's groups, so the threads do not change the rounding.
+    """
+    return max(DILATIONS) * min(8, max(2, threads // 2))
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Decoder:
         stages = [stage / "block" for stage in model.numbered("block.0.alpha", start=1)]
         for stage in stages:
             self.fast.append(Conv(stage / 1, stage["0.alpha"], up=_stride(stage / 1)))
-            self.fast += [ResidualUnit(stage / i, dilation) for i, dilation in enumerate(DILATIONS, start=2)]
+            self.fast += [ResidualUnit(stage / i, d, may_transform=True) for i, d in enumerate(DILATIONS, start=2)]
         self.fast.append(Conv(model / (len(stages) + 2), model[f"{len(stages) + 1}.alpha"]))
 
     def __call__(self, latents: Tensor, state: State, tile: int | None = None) -> Iterator[Tensor]:
@@ -55,7 +58,7 @@ class Decoder:
         for start in range(0, len(latents), SLOW_TILE):
             frames = latents[start : start + SLOW_TILE]
             x = run(self.slow, frames / self.pca.scale @ self.pca.components + self.pca.mean, state)
-            for rows in x.split((tile or _fast_tile()) * len(x) // len(frames)):
+            for rows in x.split((tile or fast_tile(torch.get_num_threads())) * len(x) // len(frames)):
                 yield run(self.fast, rows, state)[:, 0].tanh()
 
 
@@ -100,7 +103,8 @@ class Encoder:
         """Latents [frames, latent size] for a whole number of frames of samples, a tile at a time."""
         state: State = {}
         for part in samples[:, None].split(SLOW_TILE * FRAME_SAMPLES):
-            x = torch.cat([run(self.fast, tile, state) for tile in part.split(_fast_tile() * FRAME_SAMPLES)])
+            tiles = part.split(fast_tile(torch.get_num_threads()) * FRAME_SAMPLES)
+            x = torch.cat([run(self.fast, tile, state) for tile in tiles])
             z = run(self.slow, x, state)
             quantised = torch.zeros_like(z)
             for codebook in self.codebooks:

@@ -41,7 +41,16 @@ class Conv:
     A stride s folds s rows into one: before a convolution of stride 1 to go down, after it to go up.
     """
 
-    def __init__(self, w: Scope, alpha: Tensor | None = None, *, dilation: int = 1, down: int = 1, up: int = 1) -> None:
+    def __init__(
+        self,
+        w: Scope,
+        alpha: Tensor | None = None,
+        *,
+        dilation: int = 1,
+        down: int = 1,
+        up: int = 1,
+        may_transform: bool = False,
+    ) -> None:
         weight, bias = w["conv.weight"], w["conv.bias"]
         if up > 1:  # transposed, [in, out, taps * up]: the kernel's later part meets the earlier row
             weight = weight.unflatten(2, (-1, up)).flip(2).permute(3, 1, 2, 0).flatten(0, 1)
@@ -49,7 +58,7 @@ class Conv:
         else:  # [out, in, taps * down]
             weight = weight.unflatten(2, (-1, down)).permute(0, 2, 3, 1).flatten(2)
         snake = None if alpha is None else alpha.flatten().repeat(down)
-        self.convolve = w.ops.convolution(Kernel(weight, bias, dilation, snake))
+        self.convolve = w.ops.convolution(Kernel(weight, bias, dilation, snake, may_transform))
         self.down, self.up, self.past = down, up, (weight.shape[1] - 1) * dilation
 
     def __call__(self, x: Tensor, state: State, add_to: Tensor | None = None) -> Tensor:
@@ -59,8 +68,8 @@ class Conv:
 
 
 class ResidualUnit:
-    def __init__(self, w: Scope, dilation: int) -> None:
-        self.wide = Conv(w / "block.1", w["block.0.alpha"], dilation=dilation)
+    def __init__(self, w: Scope, dilation: int, *, may_transform: bool = False) -> None:
+        self.wide = Conv(w / "block.1", w["block.0.alpha"], dilation=dilation, may_transform=may_transform)
         self.narrow = Conv(w / "block.3", w["block.2.alpha"])
 
     def __call__(self, x: Tensor, state: State) -> Tensor:

@@ -34,13 +34,20 @@ def ops(request):
     return request.param
 
 
-def assert_close(ops, compute):
+@pytest.fixture
+def threads():
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
+
+
+def assert_close(ops, compute, allowance=0):
     expected, actual = compute(FP32), compute(ops)
     assert actual.shape == expected.shape
     assert actual.dtype == torch.float32
     # Against values of order 1, since a handful of outputs can all be small by chance.
     scale = max(float(expected.norm()), 2 + math.sqrt(expected.numel()) / 2)
-    assert float((actual - expected).norm()) <= scale * 10 ** (-FLOOR[ops.precision] / 20)
+    assert float((actual - expected).norm()) <= scale * 10 ** ((allowance - FLOOR[ops.precision]) / 20)
 
 
 def weight(*shape, seed=1):
@@ -88,6 +95,47 @@ def test_convolution(ops, m, k, n, shape, snake):
     kernel = Kernel(weight(n, taps, k), random(n), dilation, random(k, seed=2) * 3 if snake else None)
     history = random((taps - 1) * dilation, k, seed=3)
     assert_close(ops, lambda ops: ops.convolution(kernel)(random(m, k) * 2, history, random(m, n, seed=4)))
+
+
+@settings(max_examples=20)
+@given(
+    st.sampled_from([0, 1, 5, 37, 400, 3500]),
+    st.sampled_from([(64, 64), (96, 160), (192, 192), (544, 64), (70, 64)]),
+    st.sampled_from([1, 3, 9]),
+)
+def test_winograd_convolution(ops, m, channels, dilation):
+    k, n = channels
+
+    def compute(each):
+        kernel = Kernel(weight(n, 7, k), random(n), dilation, random(k, seed=2) * 3, may_transform=each is ops)
+        return each.convolution(kernel)(random(m, k) * 2, random(6 * dilation, k, seed=3), random(m, n, seed=4))
+
+    assert_close(ops, compute, allowance=6 if ops.precision == "int16" else 0)
+
+
+def test_winograd_in_torch_equals_the_plain_convolution():
+    x, history = random(101, 192), random(54, 192, seed=3)
+    plain, transformed = (
+        FP32.convolution(Kernel(weight(224, 7, 192), random(224), 9, random(192, seed=2), may))(x, history)
+        for may in (False, True)
+    )
+    assert 110 < snr_db(plain, transformed) < math.inf
+
+
+def test_large_products_equal_small_ones_to_the_last_bit(ops, threads):
+    """On AVX2 the large one goes through Strassen's algorithm, which mixes rows and columns on its way."""
+    if not isinstance(ops, NativeArithmetic):
+        pytest.skip("torch's products do not promise this")
+    threads(1)
+    x, w = random(301, 1408), weight(2080, 1408)
+    x[:40], w[:40] = 0, 0
+    x[:20, ::256], x[20:40, ::256], w[:20, ::256], w[20:40, ::256] = 1, -1, 1, -1  # integers at their peak
+    x[78:118], x[150, 3], x[151, 700], w[90, 5] = x[:40], math.nan, math.inf, math.nan
+    x[152], w[91] = 1, 1
+    layer = ops.linear(w)
+    small = torch.cat([layer(part) for part in x.split(50)])
+    assert small.isfinite().sum() == 299 * 2079
+    torch.testing.assert_close(layer(x).nan_to_num(0, 0, 0), small.nan_to_num(0, 0, 0), rtol=0, atol=0)
 
 
 @settings(max_examples=20)
@@ -143,14 +191,11 @@ def test_non_finite_attention_is_not_hidden(ops, part):
     assert not ops.attend(*qkv, [[]]).isfinite().all()
 
 
-def test_results_do_not_depend_on_the_threads(ops):
+def test_results_do_not_depend_on_the_threads(ops, threads):
     if not isinstance(ops, NativeArithmetic):
         pytest.skip("torch's products do not promise this")
-    layer, x, before = ops.linear(weight(700, 600)), random(2500, 600), torch.get_num_threads()
-    try:
-        results = [torch.set_num_threads(threads) or layer(x) for threads in (1, 2, 5)]
-    finally:
-        torch.set_num_threads(before)
+    layer, x = ops.linear(weight(700, 600)), random(2500, 600)
+    results = [threads(count) or layer(x) for count in (1, 2, 5)]
     assert all(torch.equal(results[0], result) for result in results[1:])
 
 

@@ -12,8 +12,10 @@ import torch
 
 from echo_cpu.bench.oracle import upstream, upstream_codec, upstream_dit, upstream_pca
 from echo_cpu.engine import Engine
+from echo_cpu.kernels.portable import TorchArithmetic
 from echo_cpu.kernels.selfcheck import snr_db
 from echo_cpu.meter import Meter
+from echo_cpu.model.codec import SLOW_TILE, Decoder
 from echo_cpu.model.codec_layers import Transformer
 from echo_cpu.model.dit import Dit
 from echo_cpu.model.encoders import FrameEncoder, TextEncoder
@@ -21,7 +23,8 @@ from echo_cpu.model.modulation import modulations
 from echo_cpu.model.parts import Scope
 from echo_cpu.presets import PRESETS, resolve
 from echo_cpu.text.tokens import model_text, tokenize
-from tests.small import CODEC, random
+from echo_cpu.weights.checkpoint import synthetic
+from tests.small import CODEC, DIT, WIDE_CODEC, random
 
 TEXT = "Wait… it’s here: a café; “yes” — really.\nGo."
 OPT_IN = os.environ.get("ECHO_CPU_PARITY_MODEL")
@@ -110,10 +113,17 @@ def test_decoder(engine, codec):
     assert snr_db(theirs - theirs.mean(), decoded(engine, latents) - theirs.mean()) > 80
 
 
+def test_decoder_with_winograd_convolutions():
+    checkpoint, latents = synthetic(DIT, WIDE_CODEC), random(5, 80)
+    ours = torch.cat(list(Decoder(Scope(checkpoint.codec, TorchArithmetic()), checkpoint.pca)(latents, {}, tile=2)))
+    theirs = upstream("inference").ae_decode(upstream_codec(checkpoint), upstream_pca(checkpoint), latents[None])[0, 0]
+    assert snr_db(theirs - theirs.mean(), ours - theirs.mean()) > 80
+
+
 def test_a_long_reference_is_encoded_in_independent_pieces(engine):
     piece = random(640 * 2048) * torch.linspace(0, 300, 640 * 2048).sin()
-    latents = engine.encode(torch.cat([piece, piece[: 128 * 2048]]).numpy(), Meter())
-    assert torch.equal(latents[:128], latents[640:])
+    latents = engine.encode(torch.cat([piece, piece[: SLOW_TILE * 2048]]).numpy(), Meter())
+    assert torch.equal(latents[:SLOW_TILE], latents[640:])
 
 
 def test_encoder(engine, codec):

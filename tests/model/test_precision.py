@@ -6,7 +6,7 @@ import torch
 from echo_cpu.bench.oracle import upstream, upstream_codec, upstream_dit, upstream_pca
 from echo_cpu.kernels.choice import choose
 from echo_cpu.kernels.selfcheck import snr_db
-from echo_cpu.model.codec import Decoder
+from echo_cpu.model.codec import Decoder, fast_tile
 from echo_cpu.model.dit import Dit
 from echo_cpu.model.encoders import TextEncoder
 from echo_cpu.model.modulation import modulations
@@ -14,7 +14,7 @@ from echo_cpu.model.parts import Scope
 from echo_cpu.text.tokens import tokenize
 from echo_cpu.weights.checkpoint import synthetic
 from echo_cpu.weights.layout import DitSize, Stack
-from tests.small import CODEC, DIT, random
+from tests.small import DIT, WIDE_CODEC, random
 from tools.outliers import with_outliers
 
 TEXT, T = "Sixteen bits are plenty.", 0.75
@@ -26,7 +26,7 @@ def velocity(checkpoint, precision):
 
 
 def test_auto_is_no_further_from_fp32_than_upstreams_bf16():
-    checkpoint = synthetic(DIT, CODEC)
+    checkpoint = synthetic(DIT, WIDE_CODEC)
     model, exact = upstream_dit(checkpoint, torch.bfloat16), velocity(checkpoint, "fp32")
     ids, mask = upstream("inference").get_text_input_ids_and_mask([TEXT], None)
     caches = model.get_kv_cache_text(ids, mask), model.get_kv_cache_speaker(torch.zeros(1, 4, 80).bfloat16())
@@ -39,6 +39,17 @@ def test_auto_is_no_further_from_fp32_than_upstreams_bf16():
     )
     codec = upstream_codec(checkpoint, torch.bfloat16), upstream_pca(checkpoint)
     assert snr_db(exact, ours) > snr_db(exact, upstream("inference").ae_decode(*codec, random(1, 6, 80))[0, 0]) > 10
+
+
+def test_the_threads_tile_does_not_change_the_samples():
+    ops = choose("auto").arithmetic
+    if "native" not in ops.description:
+        pytest.skip("torch's products do not promise this")
+    checkpoint = synthetic(DIT, WIDE_CODEC)
+    decoder = Decoder(Scope(checkpoint.codec, ops), checkpoint.pca)
+    few, many = (torch.cat(list(decoder(random(40, 80), {}, fast_tile(threads)))) for threads in (2, 7))
+    assert fast_tile(2) < fast_tile(7) < 40
+    assert torch.equal(few, many)
 
 
 def test_int8_survives_outliers():

@@ -6,12 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .. import winograd
 from ..interface import RMS_EPS, Arithmetic, Convolution, Kernel, KeyValues, Linear, Norm
 from ..pointwise import inverse_alpha
 from .buffers import Buffers, aligned
 from .library import Attention, Heads, Library, Packing, Part, Product, Strided
 
 COLUMN_UNIT = 32  # as in matrix.h
+_TRANSFORMS = torch.cat([winograd.INPUT, winograd.OUTPUT])  # as winograd.h reads them
 _buffers = Buffers()
 
 
@@ -32,7 +34,11 @@ class NativeArithmetic(Arithmetic):
         return _Product(self, [w1[:, None], w3[:, None]], swiglu=True).linear
 
     def convolution(self, kernel: Kernel) -> Convolution:
-        return _Product(self, [kernel.weight], kernel.bias, dilation=kernel.dilation, alpha=kernel.snake).convolve
+        # The other formats have too few bits to spare.
+        transformed = self.precision == "int16" and winograd.suits(kernel, least_channels=64)
+        return _Product(
+            self, [kernel.weight], kernel.bias, dilation=kernel.dilation, alpha=kernel.snake, transformed=transformed
+        ).convolve
 
     def prepare_heads(self, x: Tensor, gain: Tensor | None, rope: Tensor | None, rotated: int) -> Tensor:
         batch, rows, heads, size = x.shape
@@ -83,22 +89,27 @@ class _Product:
         swiglu: bool = False,
         dilation: int = 1,
         alpha: Tensor | None = None,
+        transformed: bool = False,
     ) -> None:
         self.ops = ops
         _, taps, self.width = weights[0].shape
         self.past = (taps - 1) * dilation
         self.out_width = len(weights[0]) if swiglu else sum(len(weight) for weight in weights)
 
+        if transformed:
+            weights = list(winograd.transform_weights(weights[0]))
         bf16 = all(weight.dtype == torch.bfloat16 for weight in weights)
         weights = [(weight if bf16 else weight.float()).contiguous() for weight in weights]
         sources = _column_addresses(weights, swiglu)
-        packing = Packing(None, len(sources), self.width, taps, sources.ctypes.data, bf16)
+        packing = Packing(None, len(sources), self.width, weights[0].shape[1], sources.ctypes.data, bf16)
         self.packed = aligned(ops.library.packed_words(ops.precision, packing))
         packing.weights = self.packed.ctypes.data
         ops.library.run("pack", ops.precision, packing)
 
         self.job = Product(packing.weights, len(sources), self.width, taps, dilation, swiglu=swiglu)
         self.job.out_width, self.job.eps = self.out_width, RMS_EPS
+        if transformed:
+            self.job.columns, self.job.transforms = self.out_width, _TRANSFORMS.data_ptr()
         # The job holds bare addresses, so these must live as long as it does.
         self.bias = None if bias is None else ops.keep(bias)
         self.alpha = None if alpha is None else ops.keep(alpha)

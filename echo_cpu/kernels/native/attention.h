@@ -1,8 +1,9 @@
 // Attention as two packed products per head, and the norm and rotation of heads before it.
 #pragma once
+#include <limits>
 #include <vector>
 
-#include "matrix.h"
+#include "multiply.h"
 #include "threads.h"
 
 // These four are mirrored in library.py.
@@ -87,26 +88,27 @@ void pack_values(const std::vector<const float*>& rows, Index offset, Index size
                 scale = scale / step;
             }
             for (Index r = 0; r < count; r += 2)
-                store(piece + out.HEADER + r / 2 * PANEL, Format::pair(value(r) * scale, value(r + 1) * scale));
+                store(piece + HEADER + r / 2 * PANEL, Format::pair(value(r) * scale, value(r + 1) * scale));
         }
     }
 }
 
-// Turns the scores in [from, to) into unnormalised probabilities and the rest into 0. Returns their sum.
-inline float softmax(float* scores, Index keys, Index from, Index to) {
-    const Index whole = from + (to - from) / LANES * LANES;
-    Vec peak = splat(scores[from]), sum = splat(0);
-    for (Index i = from; i < whole; i += LANES) peak = larger(peak, load(scores + i));
-    for (Index i = whole; i < to; i++) peak = larger(peak, splat(scores[i]));
-    const Vec top = splat(max_of(peak));
-    auto weight = [&](Vec score) { return exponential(larger(splat(-30), score - top)); };
-    for (Index i = from; i < whole; i += LANES) {
-        const Vec p = weight(load(scores + i));
-        store(scores + i, p), sum = sum + p;
-    }
-    store(scores + whole, weight(load(scores + whole, to - whole)), to - whole);
-    sum = sum + load(scores + whole, to - whole);
-    std::fill(scores, scores + from, 0.f), std::fill(scores + to, scores + keys, 0.f);
+// Rounds one row of unnormalised probabilities, from scores in base 2 of which it sees [from, to). Returns their sum.
+template <class Format>
+float softmax(float* scores, Index from, Index to, const Rows<Format>& out, Index row) {
+    constexpr float UNSEEN = -std::numeric_limits<float>::infinity();
+    const Index padded = out.depth.blocks * out.depth.PER_BLOCK;
+    std::fill(scores, scores + from, UNSEEN), std::fill(scores + to, scores + padded, UNSEEN);
+    Vec even = splat(UNSEEN), odd = even;
+    for (Index i = 0; i < padded; i += 2 * LANES)
+        even = larger(even, load(scores + i)), odd = larger(odd, load(scores + i + LANES));
+    const Vec top = splat(max_of(larger(even, odd)));
+    Vec sum = splat(0);
+    out.set(row, [&](Index i, Index) {
+        const Vec p = power_of_two(load(scores + i) - top);
+        sum = sum + p;
+        return p;
+    });
     return sum_of(sum);
 }
 
@@ -125,9 +127,8 @@ void attend(const Threads& threads, const Attention& job) {
     auto keys_of = [&](Index head) { return Weights<Format>(keys, size, 1, shared + head * head_words); };
     auto values_of = [&](Index head) { return Weights<Format>(size, keys, 1, shared + head * head_words + key_words); };
 
-    threads.run<NoUnit>(2 * job.heads, [&](Index task) {
-        const Index head = task % job.heads;
-        if (task < job.heads) return pack_values(value_rows, head * size, size, values_of(head));
+    threads.run<NoUnit>(job.heads, 2, [&](Index head, Index task) {
+        if (task == 0) return pack_values(value_rows, head * size, size, values_of(head));
         const Weights<Format> packed = keys_of(head);
         for (Index first = 0; first < packed.columns; first += PANEL)
             packed.set(first, 0, [&](Index key) {
@@ -137,10 +138,9 @@ void attend(const Threads& threads, const Attention& job) {
             });
     });
 
-    constexpr Index HEIGHT = Unit::ROWS == 32 ? 64 : 48;
-    const Index blocks = ceil_div(job.rows, HEIGHT);
-    threads.run<Unit>(job.heads * blocks, [&](Index task) {
-        const Index head = task / blocks, first = task % blocks * HEIGHT, count = std::min(HEIGHT, job.rows - first);
+    constexpr Index HEIGHT = Unit::ROWS == 32 ? 32 : 48;
+    threads.run<Unit>(job.heads, ceil_div(job.rows, HEIGHT), [&](Index head, Index task) {
+        const Index first = task * HEIGHT, count = std::min(HEIGHT, job.rows - first);
         auto row_of = [&](const Strided& x, Index r) { return x.data + (first + r) * x.stride + head * size; };
         const Weights<Format> k = keys_of(head), v = values_of(head);
         Rows<Format> queries(count, size), probabilities(count, keys);
@@ -148,24 +148,22 @@ void attend(const Threads& threads, const Attention& job) {
         const Index stride = std::max(k.columns, v.columns) + 16;
         float* sums = sum_scratch.floats(HEIGHT * stride);
 
-        const Vec temperature = splat(1 / std::sqrt(float(size)));
+        const Vec temperature = splat(LOG2_E / std::sqrt(float(size)));
         for (Index r = 0; r < count; r++) fetch((const char*)row_of(job.queries, r), ceil_div(size, 16));
         for (Index r = 0; r < count; r++)
             queries.set(r, [&, q = row_of(job.queries, r)](Index i, Index n) { return load(q + i, n) * temperature; });
         queries.end_at(count);
-        multiply(queries, {0, count}, k, {0, k.columns}, 0, sums, stride);
+        multiply(queries, {0, count}, k, {0, k.columns}, sums, stride);
 
         float totals[HEIGHT];
         for (Index r = 0; r < count; r++) {
-            float* scores = sums + r * stride;
             const Index to = job.window ? keys - job.rows + first + r + 1 : keys;
-            totals[r] = softmax(scores, keys, job.window ? std::max<Index>(0, to - job.window) : 0, to);
-            probabilities.set(r, [=](Index i, Index n) { return load(scores + i, n); });
+            totals[r] = softmax(sums + r * stride, job.window ? std::max<Index>(0, to - job.window) : 0, to, probabilities, r);
             if (job.gate.data) fetch((const char*)row_of(job.gate, r), ceil_div(size, 16));
             fetch((const char*)row_of(job.out, r), ceil_div(size, 16));
         }
         probabilities.end_at(count);
-        multiply(probabilities, {0, count}, v, {0, v.columns}, 0, sums, stride);
+        multiply(probabilities, {0, count}, v, {0, v.columns}, sums, stride);
 
         for (Index r = 0; r < count; r++)
             for (Index i = 0; i < size; i += LANES) {

@@ -53,7 +53,9 @@ INLINE Extent measure(float* x, Index n) {
         const float top = max_of(peak);
         if (factor != 1 || !(top > 1e15f || (top < 1e-15f && top > 0))) {
             const float norm = std::sqrt(sum_of(even + odd));
-            return std::isfinite(norm) ? Extent{top, norm, factor} : Extent{1, 1, NAN};
+            if (std::isfinite(norm)) return {top, norm, factor};
+            std::fill_n(x, n, 0.f);  // the scale carries the NaN, and the integers stay within their range
+            return {1, 1, NAN};
         }
         factor = top > 1 ? 0x1p80f : 0x1p-80f;
         for (Index i = 0; i < n; i += LANES) store(x + i, load(x + i) * splat(1 / factor));
@@ -61,11 +63,12 @@ INLINE Extent measure(float* x, Index n) {
 }
 
 // Both operands have an L2 norm of at most 46,000 (plus rounding), so by Cauchy-Schwarz no int32 sum
-// can overflow, and an outlier costs the other elements no precision.
+// can overflow, and an outlier costs the other elements little precision. The peak leaves room for the
+// sum of two elements, which strassen.h needs.
 struct Int16 {
     static constexpr Index PER_WORD = 2;
     static constexpr bool SCALED = true, OFFSET = false;
-    static constexpr float NORM = 46000, PEAK = 32767;
+    static constexpr float NORM = 46000, PEAK = 16383;
 
     static INLINE float pack(float* x, Index n, Word* out, Index stride, bool /*weights*/) {
         const Extent e = measure(x, n);

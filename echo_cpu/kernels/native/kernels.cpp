@@ -3,7 +3,8 @@
 #include <type_traits>
 
 #include "attention.h"
-#include "product.h"
+#include "packing.h"
+#include "winograd.h"
 
 #if defined(__AMX_BF16__) && defined(__linux__)
 #include <sys/syscall.h>
@@ -52,7 +53,8 @@ EXPORT int echo_pack(const Threads* threads, Index format, const Packing* job) {
 }
 
 EXPORT int echo_product(const Threads* threads, Index format, const Product* job) {
-    return with_format(format, [&](auto f) { product<decltype(f)>(*threads, *job); });
+    if (job->transforms) return with_format(format, [&](auto) { product<Int16>(*threads, Winograd{*job}); });
+    return with_format(format, [&](auto f) { product<decltype(f)>(*threads, Direct<decltype(f)>{*job}); });
 }
 
 EXPORT int echo_heads(const Threads* threads, Index format, const Heads* job) {

@@ -56,6 +56,7 @@ class Product(Structure):
         ("out", c_void_p),
         ("out_width", c_int64),
         ("eps", c_float),
+        ("transforms", c_void_p),
     )
 
 

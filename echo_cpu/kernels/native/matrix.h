@@ -1,8 +1,9 @@
-// The two packed operands, and their product.
+// The two packed operands.
 #pragma once
 #include "tile.h"
 
-constexpr Index COLUMN_UNIT = 32;  // columns are padded to this
+constexpr Index COLUMN_UNIT = 32;    // columns are padded to this
+constexpr Index HEADER = 2 * PANEL;  // words before a piece's weights
 
 inline Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 inline Index round_up(Index a, Index b) { return ceil_div(a, b) * b; }
@@ -53,7 +54,6 @@ struct Rows {
 // Weights: [panel][tap][chunk] of pieces. A piece is scales [PANEL], offsets [PANEL], words [word][PANEL].
 template <class Format>
 struct Weights {
-    static constexpr Index HEADER = 2 * PANEL;
     Depth<Format> depth;
     Index columns, taps;
     Word* words;
@@ -91,27 +91,21 @@ struct Span {
     Index start, count;
 };
 
-// sums[r][c] = the sum over taps of rows[r + tap * dilation] . weights[c][tap], for whole tiles.
-template <class Format>
-void multiply(const Rows<Format>& a, Span rows, const Weights<Format>& w, Span columns, Index dilation, float* sums,
-              Index stride) {
-    const Index tiles = ceil_div(rows.count, Tile<Format>::ROWS), pieces = w.taps * w.depth.chunks;
-    for (Index p = 0; p < pieces; p++) {
-        const Index tap = p / w.depth.chunks, chunk = p % w.depth.chunks, blocks = w.depth.blocks_in(chunk);
-        for (Index c = 0; c < columns.count; c += PANEL) {
-            const Word* piece = w.piece(columns.start + c, tap, chunk);
-            // The tiles that share this piece each fetch a part of the next from memory.
-            const Word* next = c + PANEL < columns.count ? w.piece(columns.start + c + PANEL, tap, chunk)
-                               : p + 1 < pieces ? w.piece(columns.start, (p + 1) / w.depth.chunks, (p + 1) % w.depth.chunks)
-                                                : piece;
-            const Index lines = ceil_div(PANEL + 1, tiles);
-            for (Index t = 0; t < tiles; t++) {
-                const Index r = t * Tile<Format>::ROWS, row = rows.start + r + tap * dilation;
-                const Index fetched = t * lines * blocks;
-                Tile<Format>::run({a.at(chunk, row), a.capacity * BLOCK, piece + w.HEADER, blocks, a.scales(chunk) + row,
-                                   (const float*)piece, piece + PANEL, sums + r * stride + c, stride, p == 0,
-                                   (const char*)next + fetched * 64, fetched < (PANEL + 1) * blocks ? lines : 0});
-            }
-        }
+// One tap and one chunk of a product: the rows that it reads, and where its sums go.
+struct Slice {
+    const Word* rows;  // as in TileJob
+    Index row_stride, row_count, blocks;
+    const float* row_scales;
+    const Word* pieces;  // `panels` of them, `piece_stride` words apart
+    Index piece_stride, panels;
+    const Word* following;  // the first piece of the next slice
+    float* sums;
+    Index sum_stride;
+    bool first;
+    const Word* following_rows;  // those of the next slice, or null if they are the same
+
+    // Panels past the last are the next slice's, for prefetching.
+    const Word* piece(Index panel) const {
+        return panel < panels ? pieces + panel * piece_stride : following + (panel - panels) * piece_stride;
     }
-}
+};

@@ -1,7 +1,6 @@
 // A linear layer or causal convolution, with what comes before and after it fused in.
 #pragma once
-#include "matrix.h"
-#include "threads.h"
+#include "multiply.h"
 
 // Mirrored in library.py. A null pointer leaves its step out.
 struct Product {
@@ -19,12 +18,18 @@ struct Product {
     float* out;
     Index out_width;
     float eps;
+    const float* transforms;  // for winograd.h
+
+    Index past() const { return (taps - 1) * dilation; }
+    // Rows count from the start of the history.
+    const float* input(Index row) const { return row < past() ? history + row * width : x + (row - past()) * width; }
 };
+
+INLINE Vec snake(Vec x, Vec alpha, Vec inverse_alpha) { return muladd(sine_squared(x * alpha), inverse_alpha, x); }
 
 template <class Format>
 void round_input(const Product& job, Index from, const Rows<Format>& packed, Index to) {
-    const Index past = (job.taps - 1) * job.dilation;
-    const float* x = from < past ? job.history + from * job.width : job.x + (from - past) * job.width;
+    const float* x = job.input(from);
     const float *gain = job.norm_gain, *shift = job.norm_shift, *alpha = job.alpha, *inverse = job.inverse_alpha;
     if (gain) {
         const Vec scale = splat(inverse_rms(x, job.width, job.eps));
@@ -32,10 +37,7 @@ void round_input(const Product& job, Index from, const Rows<Format>& packed, Ind
             return muladd(load(x + i, n) * scale, load(gain + i, n), shift ? load(shift + i, n) : splat(0));
         });
     } else if (alpha) {
-        packed.set(to, [=](Index i, Index n) {
-            const Vec v = load(x + i, n);
-            return muladd(sine_squared(v * load(alpha + i, n)), load(inverse + i, n), v);
-        });
+        packed.set(to, [=](Index i, Index n) { return snake(load(x + i, n), load(alpha + i, n), load(inverse + i, n)); });
     } else {
         packed.set(to, [=](Index i, Index n) { return load(x + i, n); });
     }
@@ -59,78 +61,64 @@ inline void write_output(const Product job, const float* sums, Index stride, Spa
     }
 }
 
+// A method turns the input into PLANES matrices of `rows + past` rounded rows, and those into the output,
+// at most HEIGHT rows by BREADTH columns at a time. This one is the plain product.
 template <class Format>
-void product(const Threads& threads, const Product& job) {
-    using Unit = Tile<Format>;
-    const Weights<Format> weights(job.columns, job.width, job.taps, job.weights);
-    const Index past = (job.taps - 1) * job.dilation;
-    const Index height = round_up(ceil_div(job.rows, ceil_div(job.rows, Unit::ROW_BLOCK)), Unit::ROWS);
-    const Index row_blocks = ceil_div(job.rows, height);
-    auto rows_of = [&](Index block) { return Span{block * height, std::min(height, job.rows - block * height)}; };
-    Index breadth = 256;
-    auto compute = [&](const Rows<Format>& packed, Index packed_start, Span rows, Index column) {
-        const Span columns{column, std::min(breadth, weights.columns - column)};
+struct Direct {
+    static constexpr Index PLANES = 1, HEIGHT = 192;  // a chunk of this many rows stays in L2
+    static constexpr Index BREADTH = Strassen::SERVES<Format> ? 512 : 256;
+    const Product& job;
+    const Weights<Format> weights{job.columns, job.width, job.taps, job.weights};
+    const Index rows = job.rows, past = job.past();
+
+    void round(Span from, const Rows<Format>& packed, Index to, Index /*plane*/) const {
+        for (Index r = 0; r < from.count; r++) round_input(job, from.start + r, packed, to + r);
+    }
+    void compute(const Rows<Format>& packed, Index start, Index /*plane*/, Span rows, Span columns) const {
         const Index stride = columns.count + 16;  // not a power of two, which would crowd a few cache sets
-        float* sums = sum_scratch.floats(height * stride);
-        multiply(packed, {packed_start, rows.count}, weights, columns, job.dilation, sums, stride);
+        float* sums = sum_scratch.floats(HEIGHT * stride);
+        multiply(packed, {start, rows.count}, weights, columns, sums, stride, job.taps, job.dilation);
         write_output(job, sums, stride, rows, columns);
+    }
+};
+
+// Shares a product among the threads.
+template <class Format, class Method>
+void product(const Threads& threads, const Method method) {
+    using Unit = Tile<Format>;
+    const Index rows = method.rows, past = method.past, width = method.job.width, columns = method.job.columns;
+    const Index unit = Strassen::SERVES<Format> ? 2 * Unit::ROWS : Unit::ROWS;  // it pairs the tiles
+    const Index height = round_up(ceil_div(rows, ceil_div(rows, Method::HEIGHT)), unit), row_blocks = ceil_div(rows, height);
+    Index breadth = Method::BREADTH;
+    auto rows_of = [&](Index block) { return Span{block * height, std::min(height, rows - block * height)}; };
+    auto columns_from = [&](Index column) { return Span{column, std::min(breadth, columns - column)}; };
+    auto room = [&](Scratch& scratch, Index plane) {
+        Rows<Format> packed(Method::PLANES * plane, width);
+        packed.words = scratch.words(packed.size());
+        packed.end_at(Method::PLANES * plane);
+        return packed;
     };
 
     // Many rows and few weights, as late in the decoder: a task takes its rows from input to output in cache.
-    if (row_blocks >= 4 * threads.count && weights.size() * sizeof(Word) <= 4 << 20) {
+    if (row_blocks >= 4 * threads.count && method.weights.size() * sizeof(Word) <= 4 << 20) {
         return threads.run<Unit>(row_blocks, [&](Index block) {
-            const Span rows = rows_of(block);
-            Rows<Format> packed(rows.count + past, job.width);
-            packed.words = row_scratch.words(packed.size());
-            for (Index r = 0; r < rows.count + past; r++) round_input(job, rows.start + r, packed, r);
-            packed.end_at(rows.count + past);
-            for (Index column = 0; column < weights.columns; column += breadth) compute(packed, 0, rows, column);
+            const Span own = rows_of(block);
+            const Index plane = own.count + past;
+            const Rows<Format> packed = room(row_scratch, plane);
+            method.round({own.start, plane}, packed, 0, plane);
+            for (Index column = 0; column < columns; column += breadth)
+                method.compute(packed, 0, plane, own, columns_from(column));
         });
     }
 
-    Rows<Format> packed(job.rows + past, job.width);
-    packed.words = shared_scratch.words(packed.size());
-    packed.end_at(job.rows + past);
-    const Index batch = std::max<Index>(4, 16384 / job.width);
-    threads.run<NoUnit>(ceil_div(job.rows + past, batch), [&](Index task) {
-        for (Index r = task * batch; r < std::min((task + 1) * batch, job.rows + past); r++) round_input(job, r, packed, r);
+    const Index plane = rows + past, batch = std::max<Index>(4, 16384 / width);
+    const Rows<Format> packed = room(shared_scratch, plane);
+    threads.run<NoUnit>(ceil_div(plane, batch), [&](Index task) {
+        method.round({task * batch, std::min(batch, plane - task * batch)}, packed, task * batch, plane);
     });
-    while (breadth > 64 && row_blocks * ceil_div(weights.columns, breadth) < 6 * threads.count) breadth /= 2;
-    // Neighbouring tasks share their weights, which then come from memory once.
-    threads.run<Unit>(row_blocks * ceil_div(weights.columns, breadth), [&](Index task) {
-        const Span rows = rows_of(task % row_blocks);
-        compute(packed, rows.start, rows, task / row_blocks * breadth);
-    });
-}
-
-// Mirrored in library.py.
-struct Packing {
-    Word* weights;
-    Index columns, width, taps;
-    const void* const* sources;  // per padded column, its [tap][width] values, or null for zeros
-    Index bf16;                  // whether those are bf16 or fp32
-};
-
-inline Vec load_bf16(const std::uint16_t* p, Index n) {
-    std::uint16_t part[LANES] = {};
-    if (n < LANES) std::copy_n(p, std::max<Index>(n, 0), part), p = part;
-    return as_floats(OP(slli_epi32)(widen(p), 16));
-}
-
-template <class Format>
-void pack_weights(const Threads& threads, const Packing& job) {
-    const Weights<Format> weights(job.columns, job.width, job.taps, job.weights);
-    // A thread takes a long run of panels, so that two seldom wait for the same fresh page.
-    const Index panels = weights.columns / PANEL, run = ceil_div(panels, threads.count);
-    threads.run<NoUnit>(ceil_div(panels, run), [&](Index task) {
-        for (Index panel = task * run; panel < std::min(panels, (task + 1) * run); panel++)
-            for (Index tap = 0; tap < job.taps; tap++)
-                weights.set(panel * PANEL, tap, [&](Index column) {
-                    return [source = job.sources[column], start = tap * job.width, bf16 = job.bf16](Index i, Index n) {
-                        if (!source) return splat(0);
-                        return bf16 ? load_bf16((const std::uint16_t*)source + start + i, n)
-                                    : load((const float*)source + start + i, n);
-                    };
-                });
+    while (breadth > 64 && row_blocks * ceil_div(columns, breadth) < 4 * threads.count) breadth /= 2;
+    threads.run<Unit>(row_blocks, ceil_div(columns, breadth), [&](Index block, Index task) {
+        const Span own = rows_of(block);
+        method.compute(packed, own.start, plane, own, columns_from(task * breadth));
     });
 }

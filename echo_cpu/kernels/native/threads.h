@@ -3,6 +3,7 @@
 #include <atomic>
 #include <memory>
 #include <stdexcept>
+#include <vector>
 
 #include "vec.h"
 
@@ -12,21 +13,33 @@ struct Threads {
     ParallelFor parallel_for;
     Index count;
 
-    // Runs task(0 .. tasks - 1) between Unit::enter() and Unit::leave() on each thread. Threads take the
-    // next task as they come free, since cores differ in speed and in what else they run.
+    // Runs task(group, i) for each i below `size`, between Unit::enter() and Unit::leave() on each thread.
+    // A thread starts in a group of its own, so that what the group shares stays in its cache. It then
+    // helps the others, since cores differ in speed and in what else they run.
     template <class Unit, class Task>
-    void run(Index tasks, Task task) const {
-        std::atomic<Index> next{0};
-        auto work = [&] {
+    void run(Index groups, Index size, Task task) const {
+        struct alignas(64) Counter {
+            std::atomic<Index> next{0};
+        };
+        std::vector<Counter> counters(groups);
+        auto work = [&](Index thread) {
             Unit::enter();
-            for (Index i; (i = next.fetch_add(1, std::memory_order_relaxed)) < tasks;) task(i);
+            for (Index visited = 0; visited < groups; visited++) {
+                const Index group = (thread * groups / count + visited) % groups;
+                for (Index i; (i = counters[group].next.fetch_add(1, std::memory_order_relaxed)) < size;) task(group, i);
+            }
             Unit::leave();
         };
-        auto call = [](Index, Index, void* context) { (*static_cast<decltype(work)*>(context))(); };
-        if (tasks <= 1 || count == 1)
-            work();
+        auto call = [](Index thread, Index, void* context) { (*static_cast<decltype(work)*>(context))(thread); };
+        if (groups * size <= 1 || count == 1)
+            work(0);
         else if (parallel_for(0, count, 1, call, &work))
             throw std::runtime_error("a worker failed");
+    }
+
+    template <class Unit, class Task>
+    void run(Index tasks, Task task) const {
+        run<Unit>(1, tasks, [&](Index, Index i) { task(i); });
     }
 };
 
@@ -48,4 +61,4 @@ class Scratch {
     float* floats(Index count) { return (float*)words(count); }
 };
 
-static thread_local Scratch shared_scratch, row_scratch, sum_scratch;
+static thread_local Scratch shared_scratch, row_scratch, sum_scratch, strassen_scratch;

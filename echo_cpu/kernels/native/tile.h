@@ -9,14 +9,16 @@ struct TileJob {
     Index row_stride;
     const Word* panel;  // [word][PANEL]
     Index blocks;
+    const char* ahead;  // weights that will be needed next: `ahead_lines` lines are fetched per block
+    Index ahead_lines;
     const float* row_scales;
     const float* column_scales;
     const Word* column_offsets;
     float* sums;  // [row][`sum_stride`]
     Index sum_stride;
-    bool first;          // overwrite the sums instead of adding to them
-    const char* ahead;   // weights that will be needed next: `ahead_lines` lines are fetched per block
-    Index ahead_lines;
+    bool first;              // overwrite the sums instead of adding to them
+    const char* rows_ahead;  // the same for rows, a block apart; only AMX outruns the hardware's prefetcher
+    Index rows_ahead_lines;
 };
 
 INLINE const char* fetch(const char* address, Index lines) {
@@ -24,14 +26,29 @@ INLINE const char* fetch(const char* address, Index lines) {
     return address;
 }
 
+INLINE void accumulate(float* out, Words sum, Vec column_scales, float row_scale, bool first) {
+    store(out, muladd(to_float(sum) * column_scales, splat(row_scale), first ? splat(0) : load(out)));
+}
+
 template <class Format>
 struct Tile {
     static constexpr Index ROWS = LANES == 16 ? 12 : 6;  // three quarters of the registers hold sums
-    static constexpr Index ROW_BLOCK = 192;              // a chunk of this many rows stays in L2
     static void enter() {}
     static void leave() {}
 
-    static INLINE void run(const TileJob& job) {
+    static INLINE void run(const TileJob job) {
+        run(job, [&](Index row, Index column, Words sum) {
+            float* out = job.sums + row * job.sum_stride + column;
+            if constexpr (Format::SCALED)
+                accumulate(out, sum, load(job.column_scales + column), job.row_scales[row], job.first);
+            else
+                store(out, job.first ? as_floats(sum) : as_floats(sum) + load(out));
+        });
+    }
+
+    // Hands each vector of raw sums to take(row, column, sums).
+    template <class Take>
+    static INLINE void run(const TileJob& job, Take take) {
         Words left[ROWS], right[ROWS];
         UNROLL for (Index r = 0; r < ROWS; r++) {
             left[r] = Format::OFFSET ? load(job.column_offsets) : splat_word(0);
@@ -53,19 +70,7 @@ struct Tile {
                 }
             a += job.row_stride - BLOCK;
         }
-        UNROLL for (Index r = 0; r < ROWS; r++) {
-            add(job, r, 0, left[r]);
-            add(job, r, LANES, right[r]);
-        }
-    }
-
-    static INLINE void add(const TileJob& job, Index row, Index column, Words sum) {
-        float* out = job.sums + row * job.sum_stride + column;
-        const Vec before = job.first ? splat(0) : load(out);
-        if constexpr (Format::SCALED)
-            store(out, muladd(to_float(sum) * load(job.column_scales + column), splat(job.row_scales[row]), before));
-        else
-            store(out, as_floats(sum) + before);
+        UNROLL for (Index r = 0; r < ROWS; r++) take(r, 0, left[r]), take(r, LANES, right[r]);
     }
 };
 
@@ -74,7 +79,6 @@ struct Tile {
 template <>
 struct Tile<Bf16> {
     static constexpr Index ROWS = 32;
-    static constexpr Index ROW_BLOCK = 384;
 
     // Other libraries reconfigure the tiles, so each thread sets them for each product.
     static void enter() {
@@ -103,7 +107,7 @@ struct Tile<Bf16> {
             _tile_loadd(3, bottom + 16, pitch);
         }
         const Word *a = job.rows, *b = job.panel;
-        const char* ahead = job.ahead;
+        const char *ahead = job.ahead, *rows_ahead = job.rows_ahead;
         for (Index block = job.blocks; block; block--, a += job.row_stride, b += BLOCK * PANEL) {
             _tile_stream_loadd(4, a, 64);  // the rows pass through L1 without evicting the panel
             _tile_loadd(6, b, PANEL * 4);
@@ -113,6 +117,7 @@ struct Tile<Bf16> {
             _tile_stream_loadd(5, a + 16 * BLOCK, 64);
             _tile_dpbf16ps(2, 5, 6);
             _tile_dpbf16ps(3, 5, 7);
+            fetch(rows_ahead, job.rows_ahead_lines), rows_ahead += job.row_stride * 4;
             ahead = fetch(ahead, job.ahead_lines);
         }
         _tile_stored(0, top, pitch);

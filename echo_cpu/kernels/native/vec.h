@@ -22,6 +22,10 @@ inline Vec as_floats(Words w) { return _mm512_castsi512_ps(w); }
 inline Words as_words(Vec v) { return _mm512_castps_si512(v); }
 inline Vec pick(Vec v, Words lanes) { return _mm512_permutexvar_ps(lanes, v); }
 inline Words widen(const std::uint16_t* p) { return _mm512_cvtepu16_epi32(_mm256_loadu_si256((const __m256i*)p)); }
+// v, or 0 where x is below the bound. NaN is not below it.
+inline Vec unless_below(Vec x, float bound, Vec v) {
+    return _mm512_maskz_mov_ps(_mm512_cmp_ps_mask(x, _mm512_set1_ps(bound), _CMP_NLT_UQ), v);
+}
 // The pack instructions interleave their two inputs per 128 bits; this restores the order.
 inline Words in_order(Words w) { return _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), w); }
 #else
@@ -44,6 +48,9 @@ inline Vec as_floats(Words w) { return _mm256_castsi256_ps(w); }
 inline Words as_words(Vec v) { return _mm256_castps_si256(v); }
 inline Vec pick(Vec v, Words lanes) { return _mm256_permutevar8x32_ps(v, lanes); }
 inline Words widen(const std::uint16_t* p) { return _mm256_cvtepu16_epi32(_mm_loadu_si128((const __m128i*)p)); }
+inline Vec unless_below(Vec x, float bound, Vec v) {
+    return _mm256_and_ps(_mm256_cmp_ps(x, _mm256_set1_ps(bound), _CMP_NLT_UQ), v);
+}
 inline Words in_order(Words w) { return _mm256_permute4x64_epi64(w, 0xD8); }
 #endif
 
@@ -89,19 +96,20 @@ inline float max_of(Vec v) {
     return OP(cvtss_f32)(v);
 }
 
-// e^x for x within +-87: 2^n e^r with |r| <= ln(2) / 2. Relative error below 1e-6.
-inline Vec exponential(Vec x) {
-    const Words n = to_int(x * splat(1.44269504f));
-    const Vec r = muladd(to_float(n), splat(2.12194440e-4f), muladd(to_float(n), splat(-0.693359375f), x));
-    Vec p = muladd(splat(1 / 720.f), r, splat(1 / 120.f));
-    p = muladd(muladd(muladd(p, r, splat(1 / 24.f)), r, splat(1 / 6.f)), r, splat(0.5f));
-    p = muladd(muladd(p, r, splat(1)), r, splat(1));
-    return p * as_floats(OP(slli_epi32)(OP(add_epi32)(n, splat_word(127)), 23));
+constexpr float LOG2_E = 1.44269504f;
+
+// 2^x for x up to 125, as 2^n 2^r with |r| <= 1/2 and a minimax polynomial: relative error below 3e-6.
+// Below 2^-43 it is 0, which keeps products clear of denormals. Those are slow.
+inline Vec power_of_two(Vec x) {
+    const Words n = to_int(x);
+    const Vec r = x - to_float(n);
+    Vec p = muladd(muladd(splat(0.00957010206f), r, splat(0.0559178632f)), r, splat(0.240247448f));
+    p = muladd(muladd(p, r, splat(0.693121814f)), r, splat(0.999999261f));
+    return unless_below(x, -43, as_floats(OP(add_epi32)(as_words(p), OP(slli_epi32)(n, 23))));
 }
 
-// The bound keeps products clear of denormals, which are slow.
 inline Vec sigmoid(Vec x) {
-    return splat(1) / (splat(1) + exponential(smaller(splat(30), larger(splat(-30), splat(0) - x))));
+    return splat(1) / (splat(1) + power_of_two(smaller(splat(43), x * splat(-LOG2_E))));
 }
 
 // sin(x)^2 has period pi. The clamp keeps the result within [0, 1] where x is too large to reduce.
