@@ -103,7 +103,7 @@ class _Reading:
                 if self.folder:
                     if output.path:
                         _make_folder(output.path.parent)
-                    output.check()
+                    self.session.check(output, source)
             if source in self.failures:
                 continue
             self.session.load()  # if this fails, it would for every document

@@ -1,5 +1,6 @@
 """What `say` and `read` share: their options, and the way from a checked request to its output."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -113,8 +114,13 @@ class Session:
         if path and path.name and options.subtitles in ("srt", "vtt"):
             subtitles = path.with_suffix(f".{options.subtitles}")
         output = Output(path, options.output == "-", options.format, options.play, subtitles)
-        output.check(Path(name) for name in (*inputs, options.voice, options.pronunciations) if name)
+        self.check(output, *inputs)
         return output
+
+    def check(self, output: "Output", *inputs: str | None) -> None:
+        """Refuse an output that cannot be written, or that would replace `inputs` or a file that the options name."""
+        names = filter(None, (*inputs, self.options.voice, self.options.pronunciations))
+        output.check(Path(os.path.expanduser(name)) for name in names)  # noqa: PTH111 (a voice may be named ~me)
 
     def load(self) -> "Echo":
         if self._echo is None:

@@ -64,6 +64,7 @@ def test_say_works_between_pipes(run, monkeypatch):
         ("say Hi -o a.wav --steps 0", "steps"),
         ("say Hi -o a.wav --voice nobody", "no voice"),
         ("say Hi -o me.flac --voice me.flac", "an input"),
+        ("say Hi -o me.flac --voice=~/me.flac", "an input"),
         ("say Hi -o a.wav --subtitles missing/a.srt", "does not exist"),
         ("say Hi -o a.wav --redo 2", "no chunk 2"),
         ("read missing.md -o a.wav", "Cannot read"),
@@ -75,6 +76,8 @@ def test_say_works_between_pipes(run, monkeypatch):
 )
 def test_bad_input_is_refused_before_a_model_is_looked_for(run, monkeypatch, arguments, cause):
     monkeypatch.setattr(Echo, "load", None)
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    monkeypatch.setenv("USERPROFILE", str(Path.cwd()))
     Path("me.flac").write_bytes(demo_voices()["slt"].read_bytes())
     Path("a.txt").write_text("Hello.")
     assert cause in run(*arguments.split(), status=2)[1]
@@ -97,6 +100,14 @@ def test_a_folder_is_mirrored_past_a_bad_file(run):
     assert "Two." in Path("out/a.md.srt").read_text()
     with av.open("out/a.md.m4b") as book:
         assert [chapter["metadata"]["title"] for chapter in book.chapters()] == ["One", "Two"]
+
+
+def test_a_folder_s_audio_never_replaces_the_voice(run):
+    recording = demo_voices()["slt"].read_bytes()
+    Path("me.flac").write_bytes(recording)
+    Path("me.txt").write_text("Hello.")
+    _, err = run("read", ".", "-o", ".", "--format", "flac", "--voice", "me.flac", *QUICK, status=2)
+    assert "an input" in err and Path("me.flac").read_bytes() == recording
 
 
 def test_mirrored_names_never_clash():
