@@ -16,6 +16,7 @@ from ..bench.speed.workload import TEXTS
 from ..errors import InputError
 from ..presets import DESCRIPTIONS, DEVICES, check_choice, check_range, check_seed, check_threads
 from ..units import MAX_REFERENCE_SECONDS
+from ..weights.locate import is_demo
 from . import terminal
 from .options import Json, ModelOptions, SamplingOptions, Seed, grouped
 
@@ -117,7 +118,7 @@ def _reference(model: str, voice: str | None, seconds: float | None) -> Any:
     from ..voice import find_voice
 
     if seconds is None:
-        return None if voice is None else find_voice(voice, demo=model == "demo").samples
+        return None if voice is None else find_voice(voice, demo=is_demo(model)).samples
     if voice is not None or model != "synthetic":
         raise InputError("--voice-seconds is for --model synthetic without --voice: a real model needs a real voice.")
     return check_range("voice-seconds", seconds, 1.0, MAX_REFERENCE_SECONDS)

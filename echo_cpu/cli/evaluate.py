@@ -11,6 +11,7 @@ from rich.text import Text
 
 from ..errors import InputError
 from ..presets import check_range, check_seed
+from ..weights.locate import is_demo
 from .options import Json, ModelOptions, SamplingOptions, grouped
 from .terminal import logged_warnings, messages, print_json, progress_bars, results, warn
 
@@ -52,7 +53,7 @@ def command(
     seed_list = [check_seed(seed + step) for step in range(check_range("seeds", seeds, 1, 100))]
     spoken = prompt_sets.from_file(prompts) if prompts else prompt_sets.built_in()
     spoken = spoken if limit is None else spoken[: check_range("limit", limit, 1, 10_000)]
-    demo = model.model == "demo"
+    demo = is_demo(model.model)
     voice = _DEMO_VOICE if demo and voice is None else voice
     if voice_only and voice is None:
         raise InputError("--voice-only needs a voice. Give --voice a recording or a library name.")

@@ -12,6 +12,7 @@ import typer
 
 from ..errors import EchoError
 from ..server.config import Config
+from ..weights.locate import is_demo
 from .options import ModelOptions, Preset, grouped
 from .terminal import messages
 
@@ -45,7 +46,7 @@ def command(
     config = Config(host, port, api_key, allow_no_key, hosts, origins, queue, preset)
     if not all(map(find_spec, ("fastapi", "uvicorn", "python_multipart"))):
         raise EchoError('Serving needs the `server` extra. In the echo-cpu folder, run: pip install ".[server]"')
-    default_voice = None if voice is None else find_voice(voice, demo=model.model == "demo")
+    default_voice = None if voice is None else find_voice(voice, demo=is_demo(model.model))
     words = None if pronunciations is None else Pronunciations.load(pronunciations)
 
     from ..echo import Echo

@@ -10,6 +10,7 @@ import typer
 
 from ..errors import InputError
 from ..presets import DEVICES, PRECISIONS, check_choice
+from ..weights.locate import is_demo
 from .options import Json, ModelOptions, Preset, SamplingOptions, Seed
 from .terminal import logged_warnings
 
@@ -77,7 +78,7 @@ class Session:
         check_choice("device", model.device, DEVICES)
         check_choice("precision", model.precision, PRECISIONS)
         self.options, self.model, self.cache = options, model, Cache()
-        demo, voice, words = model.model == "demo", options.voice, options.pronunciations
+        demo, voice, words = is_demo(model.model), options.voice, options.pronunciations
         live = options.play or (options.output == "-" and sampling.block_frames is not None)
         self._arguments = {
             "voice": None

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -23,7 +24,7 @@ from ..text.frames import estimate_frames, spoken_bytes
 from ..text.tokens import tokenize
 from ..units import FRAME_SAMPLES, MAX_FRAMES
 from ..weights.checkpoint import Checkpoint, open_checkpoint, synthetic
-from ..weights.locate import DEMO, WEIGHTS, published_files
+from ..weights.locate import is_demo, published_files
 from .ending import BLOCK_CLEARANCE, CLEARANCE, FLAT_FRAMES, PINNED_CLEARANCE, Ending, could_hold, first_flat
 from .memory import needed_bytes, require_memory
 from .parts import Parts
@@ -49,6 +50,7 @@ class Engine:
         self.checkpoint, self.placement = checkpoint, placement
         self.parts = Parts(checkpoint)
         self.ending = Ending()
+        self.is_demo = is_demo(Path(checkpoint.dit.origin).parent)
 
     @classmethod
     def open(
@@ -77,10 +79,6 @@ class Engine:
         if engine.is_demo:
             log.info(DEMO_NOTICE)
         return engine
-
-    @property
-    def is_demo(self) -> bool:
-        return self.checkpoint.dit.origin == str(DEMO / WEIGHTS)
 
     def prepare(self, settings: Settings, meter: Meter) -> None:
         """Load now what speaking with these settings will need."""

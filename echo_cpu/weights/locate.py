@@ -26,6 +26,14 @@ def default_model() -> str:
     return os.environ.get("ECHO_CPU_MODEL") or "base"
 
 
+def is_demo(model: str | os.PathLike[str]) -> bool:
+    """By its name, or by any path to its folder."""
+    try:
+        return model == "demo" or Path(model).expanduser().samefile(DEMO)
+    except (OSError, ValueError, RuntimeError):  # not a folder: `base`, or a Hub id
+        return False
+
+
 def locate(model: str | os.PathLike[str], codec: str | os.PathLike[str] | None = None) -> ModelFiles:
     """Find the three files, fetching those that are on the Hub and not yet here."""
     if model == "synthetic":

@@ -46,6 +46,12 @@ def test_say_reports_what_it_wrote(run):
     assert "RTF" in err and not Path("home/cache/speech").exists()
 
 
+def test_the_demo_model_is_known_by_its_folder_too(run):
+    folder = os.path.relpath(demo_voices()["slt"].parents[1])
+    _, err = run("say", "Hello.", "--voice", "slt", "-o", "a.wav", "--model", folder, "--threads", "1", "--steps", "3")
+    assert "robotic miniature" in err
+
+
 def test_say_works_between_pipes(run, monkeypatch):
     run("say", "Good morning.", "-o", "a.wav", *QUICK)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("Good morning.\r\n".encode("utf-16"))))
