@@ -1,6 +1,5 @@
 """The settings of one generation, and the named sets of them."""
 
-import math
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any
@@ -86,7 +85,8 @@ def check_choice(name: str, value: object, choices: tuple[Any, ...]) -> None:
 def check_range(name: str, value: Any, low: float, high: float) -> Any:
     """`value` as a plain int or float, whichever the bounds are."""
     kind, noun = (Integral, "a whole number") if isinstance(low, int) else (Real, "a number")
-    if isinstance(value, bool) or not isinstance(value, kind) or math.isnan(value) or not low <= float(value) <= high:
+    is_number = isinstance(value, kind) and not isinstance(value, bool)
+    if not (is_number and low <= value <= high):  # false of NaN too
         raise InputError(f"{name} must be {noun} from {low} to {high}, not {value!r}.")
     return type(low)(value)
 

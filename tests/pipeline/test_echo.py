@@ -114,6 +114,7 @@ def test_silence_is_rerolled_and_then_an_error(tts, monkeypatch):
         ({"stepz": 3}, "no setting"),
         ({"seed": -1}, "seed"),
         ({"speed": float("nan")}, "speed"),
+        ({"steps": 10**400}, "steps"),
         ({"continue_from": "slt"}, "transcript"),
         ({"continue_from": np.ones(21 * 44100, np.float32), "transcript": "Ah."}, "20 s"),
     ],
