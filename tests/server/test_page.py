@@ -11,7 +11,7 @@ from selenium.webdriver.support.select import Select
 from echo_cpu.server.config import MAX_PAGE_INPUT
 from echo_cpu.voice import demo_voices
 from tests.server.browser import open_browser
-from tests.server.harness import PATIENCE, THREE_CHUNKS, error_of, fetch, library_bytes, until, until_queued
+from tests.server.harness import PATIENCE, THREE_CHUNKS, error_of, fetch, library_bytes, serving, until, until_queued
 
 
 class Page:
@@ -146,6 +146,14 @@ def test_it_asks_for_the_key(page, locked):
     until(page["text"].is_displayed)
     page.speak("Hello.")
     assert page.shows("detail", "RTF")
+
+
+def test_the_server_s_preset_is_kept_until_a_voice_is_picked(page, tts):
+    with serving(tts, tts.voice("slt"), preset="fast") as server:
+        page.visit(server)
+        assert page.preset == "fast"
+        Select(page["voice"]).select_by_value("rms")
+        assert page.preset == "clone-safe"
 
 
 def test_it_fits_a_narrow_screen_and_follows_dark_mode(page):

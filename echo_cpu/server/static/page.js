@@ -47,7 +47,10 @@ function askForKey() {
   };
 }
 
-/** The preset follows the voice, as `auto` does, until one is chosen here or on the server's command line. */
+/**
+ * The preset follows the voice, as `auto` does, until one is chosen here or on the server's command line.
+ * Picking a voice by name still moves off `fast`, which loses likeness.
+ */
 function setUpPresets(about) {
   const choices = Object.entries(about.presets)
     .filter(([name]) => name !== "auto")
@@ -60,8 +63,9 @@ function setUpPresets(about) {
   let automatic = about.preset === "auto";
   $("presets").onchange = () => (automatic = false);
   $("voice").onchange = () => {
-    const hasVoice = $("voice").value || about.has_default_voice;
-    if (automatic || (hasVoice && preset() === "fast")) {
+    const picked = $("voice").value;
+    const hasVoice = picked || about.has_default_voice;
+    if (automatic || (picked && preset() === "fast")) {
       $("presets").querySelector(`[value=${hasVoice ? "clone-safe" : "fast"}]`).checked = true;
     }
   };
