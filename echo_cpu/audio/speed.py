@@ -6,7 +6,6 @@ from contextlib import suppress
 import numpy as np
 
 from echo_cpu.audio.samples import Samples, av_frame, checked, silence
-from echo_cpu.errors import InputError
 from echo_cpu.units import SAMPLE_RATE
 
 MIN_SPEED = 0.25
@@ -15,16 +14,10 @@ MAX_SPEED = 4.0
 _BLOCK = 1024  # the filter always gets this many, so its output cannot depend on the caller's tiles
 
 
-def check_speed(speed: float) -> None:
-    if not MIN_SPEED <= speed <= MAX_SPEED:
-        raise InputError(f"The speed must be from {MIN_SPEED:g} to {MAX_SPEED:g}, not {speed}.")
-
-
 class SpeedChanger:
     """Turns n samples into exactly round(n / speed), so that times in the output are easily known."""
 
     def __init__(self, speed: float) -> None:
-        check_speed(speed)
         self._speed = speed
         self._waiting = silence()  # less than a block of input
         self._ready = silence()

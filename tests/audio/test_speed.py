@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from echo_cpu.audio.speed import SpeedChanger
-from echo_cpu.errors import InputError
 from tests.audio.signals import RATE, cut, pitch, rms, speech, tone
 
 SPEEDS = [0.25, 0.4, 0.5, 0.9, 1.25, 2, 3, 4]
@@ -36,9 +35,3 @@ def test_it_streams_and_copes_with_next_to_nothing(speed):
 
 def test_speed_1_changes_nothing():
     assert np.array_equal(changed(speech(), 1, [5]), speech())
-
-
-@pytest.mark.parametrize("speed", [0, 0.24, 4.1, float("nan")])
-def test_a_speed_out_of_range_is_refused(speed):
-    with pytest.raises(InputError, match=r"0\.25 to 4"):
-        SpeedChanger(speed)

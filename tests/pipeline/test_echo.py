@@ -113,7 +113,7 @@ def test_silence_is_rerolled_and_then_an_error(tts, monkeypatch):
         ({"voice": np.zeros(44100, np.float32)}, "zero"),
         ({"stepz": 3}, "no setting"),
         ({"seed": -1}, "seed"),
-        ({"speed": float("nan")}, "speed"),
+        *(({"speed": speed}, "speed .* 0.25 to 4") for speed in (0, 0.24, 4.1, float("nan"))),
         ({"steps": 10**400}, "steps"),
         ({"continue_from": "slt"}, "transcript"),
         ({"continue_from": np.ones(21 * 44100, np.float32), "transcript": "Ah."}, "20 s"),
