@@ -16,7 +16,6 @@ class Meter:
 
     stages: dict[str, float] = field(default_factory=dict)  # seconds in load, voice, text, sample and decode
     passes: int = 0  # of the DiT, a guidance branch counting as one
-    frame_passes: int = 0  # the sum of their lengths
     retries: int = 0  # generations thrown away because their window was too short
     cut_off: list[str] = field(default_factory=list)  # texts whose speech may lack words
     warnings: list[str] = field(default_factory=list)

@@ -144,7 +144,6 @@ class StreamEncoder:
 
     def __init__(self, format: str, *, title: str | None = None) -> None:
         spec = find_format(format)
-        self.media_type = spec.media_type
         self._pieces: list[bytes] = []
         # A built-in method: in a Python callback, PyAV would swallow a KeyboardInterrupt.
         sink = SimpleNamespace(write=self._pieces.append)

@@ -73,7 +73,6 @@ class Conditioned:
             v = self.dit(x, self.modulations[t], contexts, start)
             done += len(branches)
             meter.passes += len(branches)
-            meter.frame_passes += len(branches) * len(x)
             if not torch.isfinite(v).all():
                 raise NotFinite("model")
             predicted = x - t * v[0]  # without guidance, which magnifies the noise in silent frames

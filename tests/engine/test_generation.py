@@ -10,6 +10,7 @@ from echo_cpu.engine.ending import Ending, first_flat
 from echo_cpu.errors import Cancelled, EchoError, InputError
 from echo_cpu.kernels.selfcheck import snr_db
 from echo_cpu.meter import Meter
+from echo_cpu.model.dit import Dit
 from echo_cpu.presets import PRESETS, resolve
 from echo_cpu.text.frames import estimate_frames
 from tests.small import random
@@ -93,15 +94,22 @@ def test_speech_that_never_ends_is_reported(small_model):
     assert (take.complete, len(take.latents), meter.retries) == (False, 640, 3)
 
 
-def test_dropping_silence_saves_frames_and_keeps_the_speech(demo, speaker):
-    meters = Meter(), Meter()
-    whole, dropped = (
-        demo.generate(TEXT, speaker, resolve("clone-safe", True, drop_silence=drop), 0, meter)
-        for drop, meter in zip((False, True), meters, strict=True)
-    )
+def test_dropping_silence_saves_frames_and_keeps_the_speech(demo, speaker, monkeypatch):
+    computed, velocity = [], Dit.__call__
+
+    def counting(dit, x, modulation, contexts, start):
+        computed[-1] += len(x) * len(contexts)
+        return velocity(dit, x, modulation, contexts, start)
+
+    def generate(drop):
+        computed.append(0)
+        return demo.generate(TEXT, speaker, resolve("clone-safe", True, drop_silence=drop), 0, Meter())
+
+    monkeypatch.setattr(Dit, "__call__", counting)
+    whole, dropped = generate(False), generate(True)
     assert dropped.complete
     assert abs(len(dropped.latents) - len(whole.latents)) <= 2
-    assert meters[1].frame_passes < 0.75 * meters[0].frame_passes
+    assert computed[1] < 0.75 * computed[0]
 
 
 def test_a_cut_that_proves_wrong_is_redone(demo, monkeypatch):
