@@ -61,8 +61,7 @@ def command(
             messages.print(
                 "Without --voice, requests that name no voice of yours each get another speaker.", style="dim"
             )
-        gc.collect()
-        gc.freeze()  # or each collection between turns would walk through all of torch
+        gc.collect()  # the queue freezes whatever is alive, and would keep the garbage of loading too
         _keep_a_log()
         messages.print(f"Ready at {server.url} (the API is at {server.url}/v1). Ctrl-C stops it.")
         server.run()
