@@ -62,7 +62,6 @@ def command(
     store = ClipStore(out := out.expanduser())
     for warning in reference.warnings if reference else ["Without --voice, likeness is not measured."]:
         warn(warning)
-        logged_warnings.append(warning)
 
     from ..bench.quality.run import PAGE, evaluate, save
     from ..echo import Echo

@@ -73,7 +73,6 @@ class _Reading:
                 request, _ = self._request(source)
                 rows = [_row(source, number, request) for number in range(1, len(request.plan.chunks) + 1)]
                 for warning in request.warnings:
-                    logged_warnings.append(warning)
                     warn(warning)
                 if not self.options.as_json:
                     _list(rows, source if self.folder else None)

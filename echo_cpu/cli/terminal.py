@@ -16,10 +16,11 @@ from ..errors import EchoError, InputError
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 results = Console(markup=False, highlight=False, emoji=False)
 
-logged_warnings: list[str] = []  # what the library has logged during this command, for `--json`
+logged_warnings: list[str] = []  # all that this command has shown, for `--json`
 
 
 def warn(message: str) -> None:
+    logged_warnings.append(message)
     messages.print(f"Warning: {message}", style="yellow")
 
 
@@ -49,7 +50,6 @@ def progress_bars() -> Progress:
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.WARNING:
-            logged_warnings.append(record.getMessage())
             warn(record.getMessage())
         else:
             messages.print(record.getMessage(), style="dim")
