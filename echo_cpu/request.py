@@ -10,7 +10,7 @@ from .audio.speed import MAX_SPEED, MIN_SPEED
 from .errors import InputError
 from .presets import CLONE_SAFE_MIN_T, check_range, check_seed, resolve
 from .text.cleaning import has_words
-from .text.planning import PAUSE_TAG, Chunk, NoWordsError, Passage, Plan, plan, split_in_two
+from .text.planning import NO_WORDS, PAUSE_TAG, Chunk, NoWordsError, Passage, Plan, plan, split_in_two
 from .text.pronunciations import Pronunciations, PronunciationSource
 from .text.splitting import load
 from .text.tokens import tokenize
@@ -102,7 +102,7 @@ def _as_given(text: object) -> Plan:
     if not isinstance(text, str):
         raise InputError("raw speaks one piece of plain text, not a document.")
     if not has_words(text):
-        raise NoWordsError("The text has no words to speak. Give text with at least one letter or digit.")
+        raise NoWordsError(NO_WORDS)
     tokenize(text)
     return Plan((Chunk(text),))
 

@@ -9,6 +9,7 @@ from starlette.concurrency import run_in_threadpool
 from ..engine.engine import DEMO_NOTICE
 from ..presets import DESCRIPTIONS
 from ..reading.documents import parse_document
+from ..text.planning import NO_WORDS
 from .bodies import PageBody, limited, read_json
 from .config import MAX_PAGE_INPUT, MAX_UPLOAD_BYTES
 from .errors import ApiError, blaming
@@ -70,7 +71,6 @@ async def speech(request: Request, service: Loaded) -> Response:
     body = await read_json(request, PageBody)
     stream = await run_in_threadpool(service.stream, body)
     if stream is None:
-        message = "The text has no words to speak. Give text with at least one letter or digit."
-        raise ApiError(400, "invalid_value", message, param="input")
+        raise ApiError(400, "invalid_value", NO_WORDS, param="input")
     job = Job(stream, [body.response_format, "pcm"])
     return SpeechReply(job, PageEvents(job), service.queue)

@@ -19,6 +19,8 @@ SECTION_PAUSE = 1.5
 MAX_PAUSE = 300.0
 _PAUSES = {Boundary.SENTENCE: 0.3, Boundary.CLAUSE: 0.15, Boundary.PHRASE: 0.05}
 
+NO_WORDS = "The text has no words to speak. Give text with at least one letter or digit."
+
 PAUSE_TAG = re.compile(r"\[ ?pause ?((?:[:=]|(?<= )[0-9])[^\[\]]{0,40})?\]", re.IGNORECASE)
 _DURATION = re.compile(r"[:=]? ?([0-9]*[.,]?[0-9]+) ?(ms|s|secs?|seconds?)? ?", re.IGNORECASE)
 _NOT_LATIN = re.compile(r"[^\W\d_\x00-\u024f\u1e00-\u1eff\u2070-\u218f]{2}")
@@ -153,7 +155,7 @@ class _Planner:
 
     def finish(self) -> Plan:
         if not self.chunks:
-            raise NoWordsError("The text has no words to speak. Give text with at least one letter or digit.")
+            raise NoWordsError(NO_WORDS)
         self.implied = 0.0
         self._settle_pause()
         return Plan(tuple(self.chunks), tuple(self.warnings), self.pause_before)
