@@ -27,33 +27,9 @@ _SWALLOWING_TAG = re.compile(r"<(script|style|title|template|textarea)\b", re.IG
 _OPENING_TAG = re.compile(r"<([A-Za-z][\w-]*+)([^=/>]*+)>")
 # The inline elements that people leave unclosed. Any other unclosed "tag" is a word: <your name>, List<String>.
 _OFTEN_UNCLOSED = {
-    *[
-        "a",
-        "b",
-        "br",
-        "center",
-        "dd",
-        "div",
-        "dt",
-        "em",
-        "font",
-        "hr",
-        "i",
-        "img",
-        "li",
-        "p",
-        "small",
-        "span",
-        "strong",
-        "sub",
-        "sup",
-        "td",
-        "th",
-        "tr",
-        "u",
-        "wbr",
-    ]
-}
+    "a", "b", "br", "center", "dd", "div", "dt", "em", "font", "hr", "i", "img",
+    "li", "p", "small", "span", "strong", "sub", "sup", "td", "th", "tr", "u", "wbr",
+}  # fmt: skip
 
 
 def read_markdown(text: str, name: str, code: CodeBlocks) -> Document:
