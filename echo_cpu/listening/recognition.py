@@ -45,7 +45,7 @@ _CUES = (
 )
 # Other words in brackets are spoken.
 _NOT_SPOKEN = re.compile(
-    rf"\[(?:S\d|blank_audio|pause[^\]]*)\]|[(\[*](?:{_CUES})(?:e?s|e|b?ing|ter)?(?: \w+ly)?[)\]*]",
+    rf"\[(?:S\d|blank_audio| ?pause[^\]]*)\]|[(\[*](?:{_CUES})(?:e?s|e|b?ing|ter)?(?: \w+ly)?[)\]*]",
     re.IGNORECASE,
 )
 _OPTIONAL_AND = re.compile(r"\b(hundred|thousand|million|billion) and\b")

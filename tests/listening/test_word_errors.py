@@ -10,6 +10,7 @@ from echo_cpu.listening.recognition import word_errors
         ("In nineteen eighty-seven it cost fifteen dollars.", "In 1987, it cost $15.", 8),
         ("105 came 22nd.", "One hundred and five came twenty-second", 6),
         ("Don’t shut the café. [pause:2s] Please.", "Dont shut the cafe [Music] please", 5),
+        ("Wait. [ pause 2 ] Now.", "Wait now", 2),
         ("She sells sea shells.", "She sells seashells.", 4),
         ("(See above.) Next.", "see above next", 3),
     ],
