@@ -73,7 +73,6 @@ class _Reading:
                 request, _ = self._request(source)
                 rows = [_row(source, number, request) for number in range(1, len(request.plan.chunks) + 1)]
                 for warning in request.warnings:
-                    logged_warnings.append(warning)
                     warn(warning)
                 if not self.options.as_json:
                     _list(rows, source if self.folder else None)
@@ -103,7 +102,7 @@ class _Reading:
                 if self.folder:
                     if output.path:
                         _make_folder(output.path.parent)
-                    output.check()
+                    self.session.check(output, source)
             if source in self.failures:
                 continue
             self.session.load()  # if this fails, it would for every document
