@@ -58,6 +58,7 @@ def _local_telephone(match: Match) -> str:
 
 STREET_RULES = (rule(_STREET, _street), rule(r"(?<=, [A-Z]{2} )[0-9]{5}(?:-[0-9]{4})?\b", _telephone))
 TELEPHONE_RULES = (
+    rule(r"(?<=\b(?i:call|dial) )(?:911|999|112)\b(?![,.-]?[0-9]| (?:people|times)\b)", _telephone),
     rule(r"(?<![\w+])\+[0-9]{1,3}(?:[ -]\(?[0-9]{1,4}\)?){1,4}[ -][0-9]{3,8}\b", _telephone),
     rule(r"(?<![\w.-])(?:1-)?(?:\([0-9]{3}\) ?|[0-9]{3}[-.])[0-9]{3}[-.][0-9]{4}\b", _telephone),
     rule(r"(?<![\w.,$-])[0-9]{3}-[0-9]{4}\b(?!-)", _local_telephone),

@@ -26,6 +26,7 @@ _DIGIT_RULES = (
 _SIGN_RULES = (
     rule(rf"(?<!&)(?:{any_of(_SIGNS)})(?!&)", lambda m: _SIGNS[m[0]]),
     rule(r"(?<= )[+=@](?= )", lambda m: _OPERATORS[m[0]]),
+    rule(r"(?<= )[<>!]=(?= )", lambda m: _SIGNS[{"<=": "≤", ">=": "≥", "!=": "≠"}[m[0]]]),
     rule(r"\b([CF])(\+\+|#)", lambda m: f"{m[1]} {'sharp' if m[2] == '#' else 'plus plus'}"),
     rule(r"(?<=[^\W_])_(?=[^\W_])", " "),
     rule(r"(?<![\w*])([*_]{1,3})(?=\w)([^*_]{1,200})\1(?![\w*])", r"\2"),  # emphasis in plain text

@@ -45,6 +45,8 @@ won 20-5, 20/5, 1,2,3 | won twenty to five, twenty slash five, one, two, three
 221B Baker St. Then St. Louis. | two twenty-one B Baker Street. Then Saint Louis.
 On 5 May Dr. Lee met Mr. A here | On the fifth of May Doctor Lee met Mister A here
 Call 555-1234. | Call five five five, one two three four.
+Call 911, or call 112 people. | Call nine one one, or call one hundred twelve people.
+If a <= b and b != c. | If a less than or equal to b and b is not equal to c.
 e.g. AT&T vs. C++ | for example AT and T versus C plus plus
 My Galaxy S23 broke. | My Galaxy S twenty-three broke.
 """

@@ -1,6 +1,7 @@
 """Finding documents, telling their format, and reading them."""
 
 import io
+import logging
 import os
 import re
 from pathlib import Path
@@ -11,6 +12,8 @@ from echo_cpu.reading.documents.document import CodeBlocks, Document
 from echo_cpu.text.cleaning import paragraphs
 from echo_cpu.text.decoding import decode_text, read_limited
 from echo_cpu.text.planning import HEADING_PAUSE, Passage
+
+log = logging.getLogger(__name__)
 
 Kind = Literal["text", "markdown", "html", "epub"]
 
@@ -86,13 +89,18 @@ def find_documents(folder: str | os.PathLike[str]) -> list[Path]:
     def refuse(error: OSError) -> None:
         raise InputError(f"Cannot list {error.filename}: {error.strerror}. Check the path.") from error
 
-    found = []
+    known = []
     for parent, folders, files in os.walk(folder, onerror=refuse):
         folders[:] = [name for name in folders if not name.startswith(".") and name != "node_modules"]
         paths = (Path(parent, name) for name in files if not name.startswith("."))
-        found += [path for path in paths if path.suffix.lower() in _FOLDER_SUFFIXES]
+        known += [path for path in paths if path.suffix.lower() in _KINDS]
+    found = [path for path in known if path.suffix.lower() in _FOLDER_SUFFIXES]
     if not found:
         raise InputError(f"{folder} holds no {', '.join(_FOLDER_SUFFIXES)} files. Name another folder or a file.")
+    stems = {path.with_suffix("") for path in found}
+    if pages := sorted(path for path in known if path.with_suffix("") not in stems):
+        more = f" and {len(pages) - 1} more" if pages[1:] else ""
+        log.warning("A folder's HTML is not read: %s%s. Name such a file by itself to read it.", pages[0], more)
     return sorted(found, key=lambda path: ([_natural(part) for part in path.parts], path))
 
 

@@ -2,6 +2,7 @@
 
 import html
 import re
+from itertools import pairwise
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -9,6 +10,7 @@ from mdit_py_plugins.footnote import footnote_plugin
 
 from echo_cpu.errors import InputError
 from echo_cpu.reading.documents.document import CodeBlocks, Document
+from echo_cpu.reading.documents.markdown_rules import keep_words
 from echo_cpu.reading.documents.markup import read_html
 
 MAX_NESTING = 64  # a quote is one level, a list two
@@ -37,7 +39,7 @@ def read_markdown(text: str, name: str, code: CodeBlocks) -> Document:
     fields = front[2] if front else ""
     # The parser silently drops what lies deeper than its own bound, so ours is checked just below it.
     parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING + 4}).enable(["table", "strikethrough"])
-    parser.use(footnote_plugin, inline=False, move_to_end=False, always_match_refs=True)
+    parser.use(keep_words).use(footnote_plugin, inline=False, move_to_end=False, always_match_refs=True)
     tokens = parser.parse(_TAG_LIKE_LINK.sub(r"\\[", text[front.end() :] if front else text))
     if any(token.level > MAX_NESTING + 1 for token in tokens):
         raise InputError(f"{name} nests lists or quotes over the limit of {MAX_NESTING} levels. Flatten them.")
@@ -57,15 +59,22 @@ def _is_prose(block: str) -> bool:
 
 
 def _spoken(children: list[Token], source: str) -> list[Token]:
-    for child in children:
+    for child, following in pairwise([*children, Token("text", "", 0)]):
         if child.type == "text":
             content = _ALERT.sub(lambda match: f"{match[1].capitalize()}.", _SILENT.sub("", child.content))
             child.content = _WIKI_LINK.sub(r"\1", content)
         elif child.type == "html_inline":
             tag = _OPENING_TAG.fullmatch(child.content) or _SWALLOWING_TAG.match(child.content)
-            if tag and tag[1].lower() not in _OFTEN_UNCLOSED and f"</{tag[1].lower()}" not in source:
-                child.type, child.content = "text", f" {''.join(tag.groups())}"
+            if tag and _is_words(tag, source):
+                gap = " " if following.content[:1].isalnum() else ""
+                child.type, child.content = "text", f" {''.join(tag.groups())}{gap}"
     return [child for child in children if not child.type.startswith("footnote")]
+
+
+def _is_words(tag: re.Match[str], source: str) -> bool:
+    """In "a<b and c>d", the words after its name tell the b from an element."""
+    name, rest = tag[1].lower(), "".join(tag.groups()[1:]).strip()
+    return f"</{name}" not in source and (name not in _OFTEN_UNCLOSED or bool(rest))
 
 
 def _title(front_matter: str) -> str | None:
