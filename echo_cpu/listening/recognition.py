@@ -48,6 +48,7 @@ _NOT_SPOKEN = re.compile(
     rf"\[(?:S\d|blank_audio| ?pause[^\]]*)\]|[(\[*](?:{_CUES})(?:e?s|e|b?ing|ter)?(?: \w+ly)?[)\]*]",
     re.IGNORECASE,
 )
+_DOTTED_TIME = re.compile(r"\b([012]?[0-9])\.([0-5][0-9])\b")  # Whisper writes "ten thirty" as 10.30
 _OPTIONAL_AND = re.compile(r"\b(hundred|thousand|million|billion) and\b")
 
 
@@ -100,10 +101,14 @@ def word_errors(expected: str, heard: str) -> tuple[int, int]:
 
     Speaker tags, cues, case, punctuation, digits for words and "sea shell" for "seashell" are no errors.
     """
+    wanted, readings = spoken_words(expected), {heard, _DOTTED_TIME.sub(r"\1:\2", heard)}
+    return min(_distance(wanted, spoken_words(reading)) for reading in readings), len(wanted)
+
+
+def _distance(wanted: list[str], got: list[str]) -> int:
     require("rapidfuzz")
     from rapidfuzz.distance import Levenshtein
 
-    wanted, got = spoken_words(expected), spoken_words(heard)
     errors = 0
     for equal, group in groupby(Levenshtein.opcodes(wanted, got), lambda edit: edit.tag == "equal"):
         edits = list(group)
@@ -113,7 +118,7 @@ def word_errors(expected: str, heard: str) -> tuple[int, int]:
         )
         if not equal and "".join(ours) != "".join(theirs):
             errors += Levenshtein.distance(ours, theirs)
-    return errors, len(wanted)
+    return errors
 
 
 def longest_omission(expected: str, heard: str) -> int:
@@ -160,7 +165,7 @@ def _locate(model: str) -> Path:
     except Exception as error:  # the HTTP library, and so its exceptions, differ between Hub releases
         # The Hub's client reports a refusal as a lost connection, and keeps the truth as the cause.
         raise EchoError(
-            f"Cannot fetch {model}: {first_line(error.__cause__ or error)}. "
+            f"Cannot fetch {model}: {first_line(error.__cause__ or error).removesuffix(': None')}. "
             "Check the name and the connection, or name a folder that holds a Whisper model."
         ) from error
 

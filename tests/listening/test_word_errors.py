@@ -35,3 +35,10 @@ def test_lost_changed_and_added_words_count(heard, errors):
 
 def test_a_dropped_aside_counts():
     assert word_errors("It works (most days).", "It works.") == (2, 4)
+
+
+@pytest.mark.parametrize(
+    ("expected", "errors"), [("At ten thirty.", 0), ("At 10:30.", 0), ("At 10.30.", 0), ("At ten forty.", 1)]
+)
+def test_a_time_may_be_written_with_a_dot(expected, errors):
+    assert word_errors(expected, "At 10.30.")[0] == errors
