@@ -218,7 +218,7 @@ class Narration:
     def _warn_of_losses(self, parts: list[Part]) -> None:
         advice = "Reword it, or try another --seed."
         if self.request.pinned:
-            advice = "Give more --frames or less text, or leave out --frames and --raw."
+            advice = "Give less text or more --frames (640 at most), or leave out --frames and --raw."
         for part in parts:
             if not part.complete:
                 self.meter.cut_off.append(part.text)

@@ -55,7 +55,7 @@ class Settings:
             return None
         return (
             f"Guidance stops at t = {self.cfg_min_t:g}, so short clips lose likeness to the voice. "
-            "The clone-safe preset keeps it."
+            f"The clone-safe preset keeps it by guiding down to t = {CLONE_SAFE_MIN_T:g}."
         )
 
 

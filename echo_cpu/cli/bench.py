@@ -128,11 +128,13 @@ def _print(machine: dict[str, Any], run: report.Run) -> None:
     heading, *rows = report.table(run)
     table = Table(box=box.SIMPLE_HEAD, padding=0, pad_edge=False, show_edge=False)
     for i, name in enumerate(heading):
-        table.add_column(name.replace(" ", "\n").replace("-", "-\n"), justify="left" if i < 4 else "right")
+        lines = name.replace(" ", "\n").replace("-", "-\n")
+        width = max(map(len, [*lines.split(), *(row[i] for row in rows)]))  # a narrow terminal must cut nothing short
+        table.add_column(lines, justify="left" if i < 4 else "right", min_width=width, no_wrap=True)
     for row, following in zip(rows, [*rows[1:], rows[-1]], strict=True):
         table.add_row(*row, end_section=row[0] != following[0])
     terminal.results.print(f"{results.title(machine)}\n{report.method(run)}\n")
-    terminal.results.print(table, width=200, crop=False)  # a narrow terminal must not cut figures short
+    terminal.results.print(table, crop=False)
     loaded = ", ".join(f"{seconds:.1f} s ({device})" for device, seconds in run["load_seconds"].items())
     terminal.results.print(f"\nRTF is work over speech, loading apart: under 1 keeps up. Loading took {loaded}.")
     if verdict := report.verdict(run):

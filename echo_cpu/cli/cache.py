@@ -48,7 +48,9 @@ def show(as_json: Json = False) -> None:
 
 @app.command()
 def clear(
-    models: Annotated[bool, typer.Option("--models", help="Delete the downloaded models too.")] = False,
+    models: Annotated[
+        bool, typer.Option("--models", help="Delete the downloaded Echo models too. Whisper's stay.")
+    ] = False,
 ) -> None:
     """Delete the cache, except for downloaded models."""
     folders = [cache_dir() / name for name in _FOLDERS if models or name != "models"]

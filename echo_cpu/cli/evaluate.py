@@ -75,7 +75,7 @@ def command(
         def show(label: str, done: int, total: int) -> None:
             bars.update(task, description=f"Clip {done + 1} of {total}: {label}", completed=done, total=total)
             if bars.disable and done % (len(spoken) * seeds) == 0:
-                messages.print(f"Clip {done + 1} of {total}: {label}")
+                messages.print(f"Clips {done + 1} to {done + len(spoken) * seeds} of {total}: {label}")
 
         try:
             figures = evaluate(echo, transcriber, store, comparison, spoken, voices, seed_list, show)

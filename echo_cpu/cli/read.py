@@ -37,7 +37,12 @@ def command(
 ) -> None:
     """Read documents aloud. After an interruption or an edit, the same command makes only what is missing."""
     reading = _Reading(Session(options, model, sampling), source, kind, code)
-    result = reading.preview() if dry_run else reading.speak()
+    try:
+        result = reading.preview() if dry_run else reading.speak()
+    except KeyboardInterrupt:
+        if options.cache and not dry_run:
+            messages.print("Stopped. The finished chunks are kept, and the same command goes on from them.")
+        raise
     if options.as_json:
         failures = [{"document": name, "error": str(error)} for name, error in reading.failures.items()]
         print_json(result | {"failures": failures})

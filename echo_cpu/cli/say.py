@@ -9,7 +9,7 @@ import typer
 from .options import ModelOptions, SamplingOptions, grouped
 from .report import summarize
 from .speaking import Session, SpeakingOptions, as_result
-from .terminal import messages, print_json
+from .terminal import messages, print_json, warn
 
 
 @grouped
@@ -29,6 +29,8 @@ def command(
     """Speak a text."""
     session = Session(options, model, sampling, raw)
     output = session.output(continue_from)
+    if text.lower().endswith((".txt", ".md", ".html", ".epub")) and os.path.isfile(text):  # noqa: PTH113 (never raises)
+        warn(f"This speaks the name {text!r}. To speak what is in that file, use `echo-cpu read`.")
     text = _standard_input() if text == "-" else _argument(text)
     request = session.request(text, continue_from=continue_from, transcript=transcript and _argument(transcript))
     worth_keeping = len(request.plan.chunks) > 1 or options.redo

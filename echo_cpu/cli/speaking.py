@@ -11,8 +11,9 @@ import typer
 from ..errors import InputError
 from ..presets import DEVICES, PRECISIONS, check_choice
 from ..weights.locate import is_demo
+from .idle import idle_options
 from .options import Json, ModelOptions, Preset, SamplingOptions, Seed
-from .terminal import logged_warnings
+from .terminal import logged_warnings, warn
 
 if TYPE_CHECKING:
     from ..echo import Echo
@@ -41,15 +42,14 @@ class SpeakingOptions:
     seed: Seed = 0
     speed: Annotated[float, typer.Option(help="From 0.25 to 4. The pitch stays the same.")] = 1.0
     play: Annotated[bool, typer.Option("--play", help="Play the speech as it is made.")] = False
-    format: Annotated[str | None, typer.Option(help="The audio format, if no extension tells it. By default wav.")] = (
-        None
-    )
+    format: Annotated[str | None, typer.Option(help="The audio format. By default the extension's, else wav.")] = None
     subtitles: Annotated[str | None, typer.Option(help="Also write this .srt or .vtt file.")] = None
     normalize: Annotated[bool, typer.Option(help="Put numbers, dates and abbreviations into words.")] = True
     pronunciations: Annotated[str | None, typer.Option(help="A file of lines such as: SQL = sequel")] = None
-    low_latency: Annotated[bool | None, typer.Option(help="Start with a short chunk. By default only with --play.")] = (
-        None
-    )
+    low_latency: Annotated[
+        bool | None,
+        typer.Option(help="Start with a short chunk. By default with --play, or --block-frames into a pipe."),
+    ] = None
     as_json: Json = False
     cache: Annotated[bool, _repair("Keep finished chunks, so that no chunk is made twice.")] = True
     redo: Annotated[
@@ -94,6 +94,8 @@ class Session:
             "demo": demo,
             **sampling.overrides(),
         }
+        for message in idle_options(options, sampling):
+            warn(message)
         self._echo: Echo | None = None
         self._verifier: Verifier | None = None
 

@@ -191,3 +191,39 @@ def test_clearing_the_cache_spares_models_unless_asked(run):
     assert (sizes["speech"], sizes["models"]) == (0, 5)
     run("cache", "clear", "--models")
     assert not Path("home/cache/models").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "idle"),
+    [
+        ("--voice slt --cfg-text 5", "--cfg-text"),
+        ("--cfg-text 5", None),
+        ("--voice slt --preset quality --cfg-text 5 --cfg-speaker 4", None),
+        ("--guidance independent --cfg-scale 4", "--cfg-scale"),
+        ("--cfg-scale 4 --cfg-speaker 4", "--cfg-speaker"),
+        ("--force-speaker-layers 2", "--force-speaker-layers"),
+        ("--force-speaker-layers 2 --force-speaker 1.5", None),
+        ("--rescale-sigma 2", "--rescale-sigma"),
+        ("--voice-seconds 5", "--voice-seconds"),
+        ("-o a.wav --format mp3", "--format"),
+        ("-o a.wav --format wav-float", None),
+        ("-o a.ogg --format opus", None),
+    ],
+)
+def test_an_option_that_misleads_gets_a_warning(run, options, idle):
+    Path("a.txt").write_text("Hello.")
+    result, _ = run("read", "a.txt", "--dry-run", "--json", *options.split(), *DEMO)
+    assert [warning.split()[0] for warning in result["warnings"] if warning[:2] == "--"] == ([idle] if idle else [])
+
+
+def test_say_notices_a_file_name(run):
+    Path("a.txt").write_text("Hello.")
+    assert "echo-cpu read" in run("say", "a.txt", "-o", "a.wav", *QUICK)[1]
+
+
+def test_a_folder_names_the_html_that_it_leaves_out(run):
+    Path("notes").mkdir()
+    for name in ("a.md", "a.html", "b.html"):
+        Path("notes", name).write_text("Hello.")
+    (warning,) = run("read", "notes", "--dry-run", "--json", *DEMO)[0]["warnings"]
+    assert "b.html. " in warning

@@ -35,7 +35,7 @@ def draw(panels: Sequence[tuple[str, Run]], path: Path) -> None:
         axes.set_yticks(places, [f"{row['text']}: {row['preset']}, {row['device']}" for row in rows], fontsize=8)
         axes.invert_yaxis()
         axes.margins(x=0.08, y=0.02)
-        axes.set_title(title, loc="left", fontsize=10, parse_math=False)
+        axes.set_title(title + " (an estimate)" * run["estimate"], loc="left", fontsize=10, parse_math=False)
         axes.spines[["top", "right"]].set_visible(False)
     figure.supxlabel("Real-time factor: seconds of work per second of speech (lower is faster)", fontsize=9)
     with replacing(path) as scratch:

@@ -64,7 +64,8 @@ def instructions(machine: dict[str, Any]) -> str:
 
 
 def title(machine: dict[str, Any]) -> str:
-    parts = machine["cpu"], instructions(machine), f"{machine['threads']} threads", machine["gpu"]
+    threads = f"{machine['threads']} thread{'s' * (machine['threads'] != 1)}"
+    parts = machine["cpu"], instructions(machine), threads, machine["gpu"]
     return ", ".join(filter(None, parts))
 
 

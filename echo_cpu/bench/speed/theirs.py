@@ -7,6 +7,7 @@ emulated bf16. The recipe compiles upstream's transformer blocks one by one, for
 import functools
 import signal
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -147,6 +148,7 @@ def start(model: str, codec: str | None, threads: int, speaker: np.ndarray | Non
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then ends this process
     torch.set_num_threads(threads)
     use_compile_cache()
+    warnings.filterwarnings("ignore", ".*complex operators")  # Inductor's, about upstream's RoPE
     _theirs = Theirs(synthetic() if model == "synthetic" else open_checkpoint(model, codec), speaker, seed)
 
 
