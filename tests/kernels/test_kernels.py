@@ -134,6 +134,7 @@ def test_large_products_equal_small_ones_to_the_last_bit(ops, threads):
     x[152], w[91] = 1, 1
     layer = ops.linear(w)
     small = torch.cat([layer(part) for part in x.split(50)])
+    NativeArithmetic(ops.library, "int8").linear(weight(8, 3000))(random(400, 3000))  # leaves any bits in the scratch
     assert small.isfinite().sum() == 299 * 2079
     torch.testing.assert_close(layer(x).nan_to_num(0, 0, 0), small.nan_to_num(0, 0, 0), rtol=0, atol=0)
 
