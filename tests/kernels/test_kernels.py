@@ -129,7 +129,8 @@ def test_large_products_equal_small_ones_to_the_last_bit(ops, threads):
     threads(1)
     x, w = random(301, 1408), weight(2080, 1408)
     x[:40], w[:40] = 0, 0
-    x[:20, ::256], x[20:40, ::256], w[:20, ::256], w[20:40, ::256] = 1, -1, 1, -1  # integers at their peak
+    for both in (x, w):  # integers at their peak, wherever the algorithm adds them
+        both[:20, ::256], both[:20, 16::256], both[20:40, ::256], both[20:40, 16::256] = 1, 1, -1, -1
     x[78:118], x[150, 3], x[151, 700], w[90, 5] = x[:40], math.nan, math.inf, math.nan
     x[152], w[91] = 1, 1
     layer = ops.linear(w)

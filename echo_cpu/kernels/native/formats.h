@@ -24,6 +24,12 @@
 #define VNNI(name, sum, a, b) sum = _mm256_##name##_avx_epi32(sum, a, b)
 #endif
 
+#ifdef VNNI
+constexpr bool PLAIN_AVX2 = false;
+#else
+constexpr bool PLAIN_AVX2 = LANES == 8;
+#endif
+
 constexpr Index BLOCK = 16;   // words: one cache line, and one row of an AMX tile
 constexpr Index CHUNK = 512;  // elements: a panel of weights this deep stays in L1
 
@@ -64,11 +70,11 @@ INLINE Extent measure(float* x, Index n) {
 
 // Both operands have an L2 norm of at most 46,000 (plus rounding), so by Cauchy-Schwarz no int32 sum
 // can overflow, and an outlier costs the other elements little precision. The peak leaves room for the
-// sum of two elements, which strassen.h needs.
+// sums of elements that strassen.h makes.
 struct Int16 {
     static constexpr Index PER_WORD = 2;
     static constexpr bool SCALED = true, OFFSET = false;
-    static constexpr float NORM = 46000, PEAK = 16383;
+    static constexpr float NORM = 46000, PEAK = PLAIN_AVX2 ? 8191 : 16383;
 
     static INLINE float pack(float* x, Index n, Word* out, Index stride, bool /*weights*/) {
         const Extent e = measure(x, n);

@@ -87,7 +87,7 @@ template <class Format, class Method>
 void product(const Threads& threads, const Method method) {
     using Unit = Tile<Format>;
     const Index rows = method.rows, past = method.past, width = method.job.width, columns = method.job.columns;
-    const Index unit = Strassen::SERVES<Format> ? 2 * Unit::ROWS : Unit::ROWS;  // it pairs the tiles
+    const Index unit = Strassen::SERVES<Format> ? 2 * Strassen::ROWS : Unit::ROWS;  // it pairs its tiles
     const Index height = round_up(ceil_div(rows, ceil_div(rows, Method::HEIGHT)), unit), row_blocks = ceil_div(rows, height);
     Index breadth = Method::BREADTH;
     auto rows_of = [&](Index block) { return Span{block * height, std::min(height, rows - block * height)}; };

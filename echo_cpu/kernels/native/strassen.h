@@ -1,7 +1,11 @@
-// One level of Strassen's algorithm: seven half-size products instead of eight.
+// The int16 product with fewer multiplications, for AVX2, where they set the pace. Two identities are nested:
 //
-// It works on the rounded integers. Their sums fit 16 bits, and int32 sums that wrap on the way end in range,
-// so the result is the plain product's to the last bit.
+// - Strassen's, once: seven half-size products instead of eight.
+// - In each of those, Winograd's for inner products: a0 b0 + a1 b1 = (a0 + b1)(a1 + b0) - a0 a1 - b0 b1. The last two
+//   terms belong to a row or a column alone. That trades half the multiplications for additions, which have more ports.
+//
+// Both work on the rounded integers. Sums of four of those fit 16 bits, and int32 sums that wrap on the way end in
+// range, so the result is the plain product's to the last bit.
 #pragma once
 #include <type_traits>
 
@@ -9,91 +13,127 @@
 #include "threads.h"
 
 struct Strassen {
-    using Unit = Tile<Int16>;
-    static constexpr Index ROWS = Unit::ROWS, TILE = ROWS * BLOCK;
-
     // With wider or fused instructions the products are too quick to repay the additions.
     template <class Format>
-#if defined(VNNI) || defined(__AVX512F__)
-    static constexpr bool SERVES = false;
-#else
-    static constexpr bool SERVES = std::is_same_v<Format, Int16>;
-#endif
+    static constexpr bool SERVES = PLAIN_AVX2 && std::is_same_v<Format, Int16>;
+    static constexpr Index ROWS = 4, TILE = ROWS * BLOCK;
+    static constexpr Index PAIR = BLOCK / 2;  // word k of a block is paired with word k + PAIR
 
     // Adding operands must be repaid by enough rows, columns and depth.
     static bool pays(const Slice& s) {
-        return s.row_count >= 96 && s.panels >= 16 && s.blocks >= 12 && s.panels % 2 == 0 && s.blocks % 2 == 0;
+        return s.row_count >= 96 && s.panels >= 12 && s.blocks >= 6 && s.panels % 2 == 0 && s.blocks % 2 == 0;
     }
-
-    // Padded, or the seven would crowd a few cache sets.
-    static Index operand_size(Index half, Index blocks) { return (half * blocks + 9) * BLOCK; }
 
     static constexpr auto plus = [](Words a, Words b) { return OP(add_epi16)(a, b); };
     static constexpr auto minus = [](Words a, Words b) { return OP(sub_epi16)(a, b); };
+    static constexpr auto alone = [](Words a, Words) { return a; };
+    static constexpr auto add = [](Words a, Words b) { return OP(add_epi32)(a, b); };
+    static constexpr auto subtract = [](Words a, Words b) { return OP(sub_epi32)(a, b); };
 
     // Rows are halved into the first `half` and the rest, the depth down its middle, and columns into pairs of panels.
-    static void multiply(const Slice& s) {
+    static void multiply(const Slice s) {
         const Index half = round_up(ceil_div(s.row_count, 2), ROWS), blocks = s.blocks / 2, tiles = half / ROWS;
         const Index left_size = operand_size(half, blocks), right_size = blocks * BLOCK * PANEL, product_size = half * PANEL;
-        Word* left = strassen_scratch.words(7 * left_size + right_size + 7 * product_size);
-        Word *right = left + 7 * left_size, *products = right + right_size;
-        add_rows(s, half, left);
+        Word* left = strassen_scratch.words(7 * (left_size + product_size + half) + right_size + PANEL);
+        Word *right = left + 7 * left_size, *column_terms = right + right_size;
+        Word *products = column_terms + PANEL, *row_terms = products + 7 * product_size;
+        add_rows(s, half, left, row_terms);
 
         const Index lines = ceil_div(2 * (PANEL + 1), 3 * tiles);
         for (Index panel = 0; panel < s.panels; panel += 2) {
             const Word *b11 = s.piece(panel) + HEADER, *b12 = s.piece(panel + 1) + HEADER;
             const Word *b21 = b11 + right_size, *b22 = b12 + right_size;
-            auto combined = [&](auto operation, const Word* x, const Word* y) {
-                for (Index i = 0; i < right_size; i += PANEL)
-                    UNROLL for (Index j = i; j < i + PANEL; j += LANES) store(right + j, operation(load(x + j), load(y + j)));
-                return right;
-            };
             for (Index m = 0; m < 7; m++) {
-                const Word* b = m == 0   ? combined(plus, b11, b22)
-                                : m == 1 ? b11
-                                : m == 2 ? combined(minus, b12, b22)
-                                : m == 3 ? combined(minus, b21, b11)
-                                : m == 4 ? b22
-                                : m == 5 ? combined(plus, b11, b12)
-                                         : combined(plus, b21, b22);
+                auto use = [&](auto operation, const Word* x, const Word* y) {
+                    add_columns(operation, x, y, blocks, right, column_terms);
+                };
+                m == 0   ? use(plus, b11, b22)
+                : m == 1 ? use(alone, b11, b11)
+                : m == 2 ? use(minus, b12, b22)
+                : m == 3 ? use(minus, b21, b11)
+                : m == 4 ? use(alone, b22, b22)
+                : m == 5 ? use(plus, b11, b12)
+                         : use(plus, b21, b22);
                 // Three products each fetch one of the next two pieces from memory.
                 const char* next = (const char*)s.piece(panel + 2 + m / 3 % 2);
                 for (Index t = 0; t < tiles; t++) {
                     const Index fetched = (m % 3 * tiles + t) * lines * blocks;
-                    Word* out = products + m * product_size + t * ROWS * PANEL;
-                    Unit::run({left + m * left_size + t * blocks * TILE, TILE, b, blocks, next + fetched * 64,
-                               m < 6 && fetched < (PANEL + 1) * s.blocks ? lines : 0},
-                              [=](Index row, Index column, Words sum) { store(out + row * PANEL + column, sum); });
+                    if (m < 6 && fetched < (PANEL + 1) * s.blocks) fetch(next + fetched * 64, lines * blocks);
+                    tile(left + m * left_size + t * blocks * TILE, row_terms + m * half + t * ROWS, right, column_terms, blocks,
+                         products + m * product_size + t * ROWS * PANEL);
                 }
             }
             add_products(s, half, panel, products);
         }
     }
 
-    // The seven left operands, each as [tile][block][row][BLOCK].
-    static void add_rows(const Slice s, Index half, Word* left) {
+    // ROWS x PANEL inner products. Their operands take the other half of the registers.
+    static INLINE void tile(const Word* a, const Word* row_terms, const Word* b, const Word* column_terms, Index blocks,
+                            Word* out) {
+        Words sums[ROWS][2];
+        UNROLL for (Index r = 0; r < ROWS; r++)
+            UNROLL for (Index j = 0; j < 2; j++) sums[r][j] = subtract(load(column_terms + j * LANES), splat_word(row_terms[r]));
+        for (const Word* end = a + blocks * TILE; a != end; a += TILE, b += BLOCK * PANEL) {
+            UNROLL for (Index k = 0; k < PAIR; k++) {
+                const Words b0[2] = {load(b + k * PANEL), load(b + k * PANEL + LANES)};
+                const Words b1[2] = {load(b + (k + PAIR) * PANEL), load(b + (k + PAIR) * PANEL + LANES)};
+                UNROLL for (Index r = 0; r < ROWS; r++) {
+                    const Words a0 = splat_word(a[r * BLOCK + k]), a1 = splat_word(a[r * BLOCK + k + PAIR]);
+                    UNROLL for (Index j = 0; j < 2; j++) sums[r][j] = Int16::dot(sums[r][j], plus(a0, b1[j]), plus(a1, b0[j]));
+                }
+            }
+        }
+        UNROLL for (Index r = 0; r < ROWS; r++)
+            UNROLL for (Index j = 0; j < 2; j++) store(out + r * PANEL + j * LANES, sums[r][j]);
+    }
+
+    // One right operand, and minus the b0 b1 of each column.
+    template <class Operation>
+    static INLINE void add_columns(Operation operation, const Word* x, const Word* y, Index blocks, Word* out, Word* terms) {
+        Words sums[2] = {splat_word(0), splat_word(0)};
+        for (Index block = 0; block < blocks; block++, x += BLOCK * PANEL, y += BLOCK * PANEL, out += BLOCK * PANEL)
+            UNROLL for (Index v = 0; v < 2 * PAIR; v++) {
+                const Index i = v * LANES, other = i + PAIR * PANEL;
+                const Words b0 = operation(load(x + i), load(y + i)), b1 = operation(load(x + other), load(y + other));
+                store(out + i, b0), store(out + other, b1);
+                sums[v % 2] = Int16::dot(sums[v % 2], b0, b1);
+            }
+        UNROLL for (Index j = 0; j < 2; j++) store(terms + j * LANES, subtract(splat_word(0), sums[j]));
+    }
+
+    // Padded, or the seven would crowd a few cache sets.
+    static Index operand_size(Index half, Index blocks) { return (half * blocks + 9) * BLOCK; }
+
+    // The seven left operands, each as [tile][block][row][BLOCK], and the a0 a1 of their rows.
+    static void add_rows(const Slice s, Index half, Word* left, Word* terms) {
         const Index blocks = s.blocks / 2, size = operand_size(half, blocks);
-        for (Index block = 0; block < blocks; block++)
-            for (Index r = 0; r < half; r++)
-                UNROLL for (Index j = 0; j < BLOCK; j += LANES) {
+        for (Index r = 0; r < half; r++) {
+            Words sums[7] = {};
+            for (Index block = 0; block < blocks; block++) {
+                Words operands[2][7];
+                UNROLL for (Index j = 0; j < 2; j++) {
                     // Past the last row lie stale words, whose sums could overflow.
                     auto at = [&](Index row, Index b) {
-                        return row < s.row_count ? load(s.rows + b * s.row_stride + row * BLOCK + j) : splat_word(0);
+                        const Word* words = s.rows + b * s.row_stride + row * BLOCK + j * PAIR;
+                        if (j == 0) _mm_prefetch((const char*)(words + 2 * BLOCK), _MM_HINT_T0);
+                        return row < s.row_count ? load(words) : splat_word(0);
                     };
                     const Words a11 = at(r, block), a12 = at(r, blocks + block);
                     const Words a21 = at(half + r, block), a22 = at(half + r, blocks + block);
-                    const Words operands[7] = {plus(a11, a22), plus(a21, a22), a11, a22,
-                                               plus(a11, a12), minus(a21, a11), minus(a12, a22)};
-                    Word* out = left + (r / ROWS * blocks + block) * TILE + r % ROWS * BLOCK + j;
-                    UNROLL for (Index m = 0; m < 7; m++) store(out + m * size, operands[m]);
+                    const Words seven[7] = {plus(a11, a22), plus(a21, a22), a11, a22,
+                                            plus(a11, a12), minus(a21, a11), minus(a12, a22)};
+                    Word* out = left + (r / ROWS * blocks + block) * TILE + r % ROWS * BLOCK + j * PAIR;
+                    UNROLL for (Index m = 0; m < 7; m++) store(out + m * size, operands[j][m] = seven[m]);
                 }
+                UNROLL for (Index m = 0; m < 7; m++) sums[m] = Int16::dot(sums[m], operands[0][m], operands[1][m]);
+            }
+            UNROLL for (Index m = 0; m < 7; m++) terms[m * half + r] = sum_of(sums[m]);
+        }
     }
 
     // The four quarters of the result, scaled and added to the sums.
     static void add_products(const Slice s, Index half, Index panel, const Word* products) {
         const float *scales1 = (const float*)s.piece(panel), *scales2 = (const float*)s.piece(panel + 1);
-        auto add = [](Words a, Words b) { return OP(add_epi32)(a, b); };
-        auto subtract = [](Words a, Words b) { return OP(sub_epi32)(a, b); };
         for (Index r = 0; r < half; r++)
             UNROLL for (Index j = 0; j < PANEL; j += LANES) {
                 auto m = [&](Index i) { return load(products + ((i - 1) * half + r) * PANEL + j); };

@@ -37,18 +37,6 @@ struct Tile {
     static void leave() {}
 
     static INLINE void run(const TileJob job) {
-        run(job, [&](Index row, Index column, Words sum) {
-            float* out = job.sums + row * job.sum_stride + column;
-            if constexpr (Format::SCALED)
-                accumulate(out, sum, load(job.column_scales + column), job.row_scales[row], job.first);
-            else
-                store(out, job.first ? as_floats(sum) : as_floats(sum) + load(out));
-        });
-    }
-
-    // Hands each vector of raw sums to take(row, column, sums).
-    template <class Take>
-    static INLINE void run(const TileJob& job, Take take) {
         Words left[ROWS], right[ROWS];
         UNROLL for (Index r = 0; r < ROWS; r++) {
             left[r] = Format::OFFSET ? load(job.column_offsets) : splat_word(0);
@@ -70,7 +58,15 @@ struct Tile {
                 }
             a += job.row_stride - BLOCK;
         }
-        UNROLL for (Index r = 0; r < ROWS; r++) take(r, 0, left[r]), take(r, LANES, right[r]);
+        UNROLL for (Index r = 0; r < ROWS; r++) add(job, r, 0, left[r]), add(job, r, LANES, right[r]);
+    }
+
+    static INLINE void add(const TileJob& job, Index row, Index column, Words sum) {
+        float* out = job.sums + row * job.sum_stride + column;
+        if constexpr (Format::SCALED)
+            accumulate(out, sum, load(job.column_scales + column), job.row_scales[row], job.first);
+        else
+            store(out, job.first ? as_floats(sum) : as_floats(sum) + load(out));
     }
 };
 

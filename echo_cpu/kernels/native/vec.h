@@ -91,6 +91,12 @@ inline float sum_of(Vec v) {
     UNROLL for (int d = LANES / 2; d; d /= 2) v = v + partner(v, d);
     return OP(cvtss_f32)(v);
 }
+inline Word sum_of(Words w) {
+    UNROLL for (int d = LANES / 2; d; d /= 2) w = OP(add_epi32)(w, as_words(partner(as_floats(w), d)));
+    Word lanes[LANES];
+    store(lanes, w);
+    return lanes[0];
+}
 inline float max_of(Vec v) {
     UNROLL for (int d = LANES / 2; d; d /= 2) v = larger(v, partner(v, d));
     return OP(cvtss_f32)(v);
