@@ -14,9 +14,9 @@ void multiply_tiles(const Slice& s) {
         for (Index t = 0; t < tiles; t++) {
             const Index r = t * ROWS, fetched = t * lines * s.blocks;
             const Word* next_rows = s.following_rows ? s.following_rows + (r + panel * row_lines) * BLOCK : s.rows;
-            Tile<Format>::run({s.rows + r * BLOCK, s.row_stride, piece + HEADER, s.blocks, next + fetched * 64,
-                               fetched < (PANEL + 1) * s.blocks ? lines : 0, s.row_scales + r, (const float*)piece,
-                               piece + PANEL, s.sums + r * s.sum_stride + panel * PANEL, s.sum_stride, s.first,
+            Tile<Format>::run({s.rows + r * BLOCK, s.row_stride, piece + HEADER, s.blocks, s.row_scales + r,
+                               (const float*)piece, piece + PANEL, s.sums + r * s.sum_stride + panel * PANEL, s.sum_stride,
+                               s.first, next + fetched * 64, fetched < (PANEL + 1) * s.blocks ? lines : 0,
                                (const char*)next_rows, row_lines});
         }
     }

@@ -47,13 +47,15 @@ struct Strassen {
                 auto use = [&](auto operation, const Word* x, const Word* y) {
                     add_columns(operation, x, y, blocks, right, column_terms);
                 };
-                m == 0   ? use(plus, b11, b22)
-                : m == 1 ? use(alone, b11, b11)
-                : m == 2 ? use(minus, b12, b22)
-                : m == 3 ? use(minus, b21, b11)
-                : m == 4 ? use(alone, b22, b22)
-                : m == 5 ? use(plus, b11, b12)
-                         : use(plus, b21, b22);
+                switch (m) {
+                    case 0: use(plus, b11, b22); break;
+                    case 1: use(alone, b11, b11); break;
+                    case 2: use(minus, b12, b22); break;
+                    case 3: use(minus, b21, b11); break;
+                    case 4: use(alone, b22, b22); break;
+                    case 5: use(plus, b11, b12); break;
+                    case 6: use(plus, b21, b22); break;
+                }
                 // Three products each fetch one of the next two pieces from memory.
                 const char* next = (const char*)s.piece(panel + 2 + m / 3 % 2);
                 for (Index t = 0; t < tiles; t++) {

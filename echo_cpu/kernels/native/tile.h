@@ -9,14 +9,14 @@ struct TileJob {
     Index row_stride;
     const Word* panel;  // [word][PANEL]
     Index blocks;
-    const char* ahead;  // weights that will be needed next: `ahead_lines` lines are fetched per block
-    Index ahead_lines;
     const float* row_scales;
     const float* column_scales;
     const Word* column_offsets;
     float* sums;  // [row][`sum_stride`]
     Index sum_stride;
-    bool first;              // overwrite the sums instead of adding to them
+    bool first;         // overwrite the sums instead of adding to them
+    const char* ahead;  // weights that will be needed next: `ahead_lines` lines are fetched per block
+    Index ahead_lines;
     const char* rows_ahead;  // the same for rows, a block apart; only AMX outruns the hardware's prefetcher
     Index rows_ahead_lines;
 };
