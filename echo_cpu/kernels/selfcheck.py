@@ -30,7 +30,7 @@ def _probe(ops: Arithmetic) -> list[Tensor]:
     def random(*shape: int) -> Tensor:
         return torch.randn(shape, generator=generator)
 
-    width = 600  # more than a chunk, and not a whole block
+    width = 600  # more than a scale group, and not a whole block
     weight, x = random(70, width) / math.sqrt(width), random(7, width)
     weight[0], x[0] = 1, 1  # parallel rows give the largest sum, and full-range bytes saturate
     weight[1], x[1] = x[2], -1

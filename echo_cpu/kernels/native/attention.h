@@ -60,21 +60,21 @@ inline void prepare_heads(const Threads& threads, const Heads job) {
 }
 
 // Values are weights whose depth runs over the keys, so they are packed down their columns. The rows lie
-// a power of two apart and would evict each other, so each chunk is first copied side by side.
+// a power of two apart and would evict each other, so each group is first copied side by side.
 template <class Format>
 void pack_values(const std::vector<const float*>& rows, Index offset, Index size, const Weights<Format>& out) {
     const Index stride = out.columns + 16, keys = out.depth.width;
-    float* copy = sum_scratch.floats(CHUNK * stride);
-    for (Index chunk = 0; chunk < out.depth.chunks; chunk++) {
-        const Index count = out.depth.blocks_in(chunk) * out.depth.PER_BLOCK;
-        for (Index r = 0, key = chunk * CHUNK; r < count; r++, key++) {
+    float* copy = sum_scratch.floats(SCALE_GROUP * stride);
+    for (Index group = 0; group < out.depth.groups; group++) {
+        const Index count = out.depth.blocks_in(group) * out.depth.PER_BLOCK;
+        for (Index r = 0, key = group * SCALE_GROUP; r < count; r++, key++) {
             if (key + 8 < keys) fetch((const char*)(rows[key + 8] + offset), ceil_div(size, 16));
             for (Index i = 0; i < out.columns; i += LANES)
                 store(copy + r * stride + i, key < keys ? load(rows[key] + offset + i, size - i) : splat(0));
         }
         for (Index column = 0; column < out.columns; column += LANES) {
             auto value = [&](Index r) { return load(copy + r * stride + column); };
-            Word* piece = out.piece(column, 0, chunk) + column % PANEL;
+            Word* piece = out.piece(column, 0, group) + column % PANEL;
             Vec scale = splat(1);
             if constexpr (Format::SCALED) {
                 Vec peak = splat(0), squares = splat(0);

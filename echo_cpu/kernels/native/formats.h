@@ -1,9 +1,9 @@
 // The number formats. Each packs neighbouring elements of a row into a 32-bit word, and has an
 // instruction that adds the dot product of two words to an accumulator.
 //
-// A row is rounded in chunks, each with a scale of its own. `pack` rounds one chunk of n floats (a
+// A row is rounded in groups, each with a scale of its own. `pack` rounds one group of n floats (a
 // whole number of blocks), writes its blocks `stride` words apart, and returns the factor that undoes
-// the scaling: NaN if the chunk is not finite. It may overwrite x.
+// the scaling: NaN if the group is not finite. It may overwrite x.
 #pragma once
 #include <algorithm>
 #include <cmath>
@@ -31,7 +31,7 @@ constexpr bool PLAIN_AVX2 = LANES == 8;
 #endif
 
 constexpr Index BLOCK = 16;   // words: one cache line, and one row of an AMX tile
-constexpr Index CHUNK = 512;  // elements: a panel of weights this deep stays in L1
+constexpr Index SCALE_GROUP = 512;  // elements: a panel of weights this deep stays in L1
 
 // Stops the compiler from hoisting products above their additions, which spills accumulators.
 INLINE Words add_now(Words sum, Words product) {

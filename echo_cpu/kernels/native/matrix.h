@@ -8,27 +8,27 @@ constexpr Index HEADER = 2 * PANEL;  // words before a piece's weights
 inline Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 inline Index round_up(Index a, Index b) { return ceil_div(a, b) * b; }
 
-// How a row of `width` elements divides into blocks and chunks.
+// How a row of `width` elements divides into blocks and groups.
 template <class Format>
 struct Depth {
-    static constexpr Index PER_BLOCK = BLOCK * Format::PER_WORD, CHUNK_BLOCKS = CHUNK / PER_BLOCK;
-    Index width, blocks, chunks;
+    static constexpr Index PER_BLOCK = BLOCK * Format::PER_WORD, GROUP_BLOCKS = SCALE_GROUP / PER_BLOCK;
+    Index width, blocks, groups;
 
-    explicit Depth(Index width) : width(width), blocks(ceil_div(width, PER_BLOCK)), chunks(ceil_div(width, CHUNK)) {}
-    Index blocks_in(Index chunk) const { return std::min(CHUNK_BLOCKS, blocks - chunk * CHUNK_BLOCKS); }
+    explicit Depth(Index width) : width(width), blocks(ceil_div(width, PER_BLOCK)), groups(ceil_div(width, SCALE_GROUP)) {}
+    Index blocks_in(Index group) const { return std::min(GROUP_BLOCKS, blocks - group * GROUP_BLOCKS); }
 
-    // Gathers one chunk from value(i, remaining), which gives the vector at element i, zero past the end.
+    // Gathers one group from value(i, remaining), which gives the vector at element i, zero past the end.
     template <class Value>
-    INLINE float pack(Index chunk, Value value, Word* out, Index stride, bool weights) const {
-        alignas(64) float x[CHUNK];
-        const Index start = chunk * CHUNK, n = blocks_in(chunk) * PER_BLOCK, whole = std::min(n, width - start) / LANES * LANES;
+    INLINE float pack(Index group, Value value, Word* out, Index stride, bool weights) const {
+        alignas(64) float x[SCALE_GROUP];
+        const Index start = group * SCALE_GROUP, n = blocks_in(group) * PER_BLOCK, whole = std::min(n, width - start) / LANES * LANES;
         for (Index i = 0; i < whole; i += LANES) store(x + i, value(start + i, LANES));
         for (Index i = whole; i < n; i += LANES) store(x + i, value(start + i, width - start - i));
         return Format::pack(x, n, out, stride, weights);
     }
 };
 
-// Activations: words [block][row][BLOCK], then scales [chunk][row]. A tile may start at any row, so a
+// Activations: words [block][row][BLOCK], then scales [group][row]. A tile may start at any row, so a
 // convolution's taps are the same rows at different offsets.
 template <class Format>
 struct Rows {
@@ -37,21 +37,21 @@ struct Rows {
     Word* words = nullptr;
 
     Rows(Index rows, Index width) : depth(width), capacity((rows + Tile<Format>::ROWS) | 1) {}
-    Index size() const { return (depth.blocks * BLOCK + depth.chunks) * capacity; }
-    Word* at(Index chunk, Index row) const { return words + (chunk * depth.CHUNK_BLOCKS * capacity + row) * BLOCK; }
-    float* scales(Index chunk) const { return (float*)words + (depth.blocks * BLOCK + chunk) * capacity; }
+    Index size() const { return (depth.blocks * BLOCK + depth.groups) * capacity; }
+    Word* at(Index group, Index row) const { return words + (group * depth.GROUP_BLOCKS * capacity + row) * BLOCK; }
+    float* scales(Index group) const { return (float*)words + (depth.blocks * BLOCK + group) * capacity; }
 
     template <class Value>
     INLINE void set(Index row, Value value) const {
-        for (Index c = 0; c < depth.chunks; c++) scales(c)[row] = depth.pack(c, value, at(c, row), capacity * BLOCK, false);
+        for (Index c = 0; c < depth.groups; c++) scales(c)[row] = depth.pack(c, value, at(c, row), capacity * BLOCK, false);
     }
     // The sums of the rows past the end are never read, but stale scales could be slow denormals.
     void end_at(Index row) const {
-        for (Index c = 0; c < depth.chunks; c++) std::fill(scales(c) + row, scales(c) + row + Tile<Format>::ROWS, 0.f);
+        for (Index c = 0; c < depth.groups; c++) std::fill(scales(c) + row, scales(c) + row + Tile<Format>::ROWS, 0.f);
     }
 };
 
-// Weights: [panel][tap][chunk] of pieces. A piece is scales [PANEL], offsets [PANEL], words [word][PANEL].
+// Weights: [panel][tap][group] of pieces. A piece is scales [PANEL], offsets [PANEL], words [word][PANEL].
 template <class Format>
 struct Weights {
     Depth<Format> depth;
@@ -60,17 +60,17 @@ struct Weights {
 
     Weights(Index columns, Index width, Index taps, Word* words = nullptr)
         : depth(width), columns(round_up(columns, COLUMN_UNIT)), taps(taps), words(words) {}
-    Index tap_size() const { return depth.chunks * HEADER + depth.blocks * BLOCK * PANEL; }
+    Index tap_size() const { return depth.groups * HEADER + depth.blocks * BLOCK * PANEL; }
     Index size() const { return columns / PANEL * taps * tap_size(); }
-    Word* piece(Index column, Index tap, Index chunk) const {
-        return words + (column / PANEL * taps + tap) * tap_size() + chunk * (HEADER + depth.CHUNK_BLOCKS * BLOCK * PANEL);
+    Word* piece(Index column, Index tap, Index group) const {
+        return words + (column / PANEL * taps + tap) * tap_size() + group * (HEADER + depth.GROUP_BLOCKS * BLOCK * PANEL);
     }
 
     // Fills one panel. source(column) gives that column's value function, as for Depth::pack.
     template <class Source>
     void set(Index first, Index tap, Source source) const {
-        alignas(64) Word packed[PANEL][CHUNK / Format::PER_WORD + BLOCK];
-        for (Index c = 0; c < depth.chunks; c++) {
+        alignas(64) Word packed[PANEL][SCALE_GROUP / Format::PER_WORD + BLOCK];
+        for (Index c = 0; c < depth.groups; c++) {
             Word* out = piece(first, tap, c);
             const Index n = depth.blocks_in(c) * BLOCK;
             for (Index j = 0; j < PANEL; j++) ((float*)out)[j] = depth.pack(c, source(first + j), packed[j], BLOCK, true);
@@ -91,7 +91,7 @@ struct Span {
     Index start, count;
 };
 
-// One tap and one chunk of a product: the rows that it reads, and where its sums go.
+// One tap and one group of a product: the rows that it reads, and where its sums go.
 struct Slice {
     const Word* rows;  // as in TileJob
     Index row_stride, row_count, blocks;

@@ -27,13 +27,13 @@ void multiply_tiles(const Slice& s) {
 template <class Format>
 void multiply(const Rows<Format>& a, Span rows, const Weights<Format>& w, Span columns, float* sums, Index stride,
               Index taps = 1, Index dilation = 0) {
-    const Index chunks = w.depth.chunks, count = taps * chunks;
-    auto pieces = [&](Index i) { return w.piece(columns.start, i / chunks, i % chunks); };
+    const Index groups = w.depth.groups, count = taps * groups;
+    auto pieces = [&](Index i) { return w.piece(columns.start, i / groups, i % groups); };
     for (Index i = 0; i < count; i++) {
-        const Index chunk = i % chunks, row = rows.start + i / chunks * dilation;
-        const Slice slice{a.at(chunk, row), a.capacity * BLOCK, rows.count, w.depth.blocks_in(chunk), a.scales(chunk) + row,
+        const Index group = i % groups, row = rows.start + i / groups * dilation;
+        const Slice slice{a.at(group, row), a.capacity * BLOCK, rows.count, w.depth.blocks_in(group), a.scales(group) + row,
                           pieces(i), w.taps * w.tap_size(), columns.count / PANEL, pieces(std::min(i + 1, count - 1)),
-                          sums, stride, i == 0, chunk + 1 < chunks ? a.at(chunk + 1, row) : nullptr};
+                          sums, stride, i == 0, group + 1 < groups ? a.at(group + 1, row) : nullptr};
         if (Strassen::SERVES<Format> && Strassen::pays(slice))
             Strassen::multiply(slice);
         else

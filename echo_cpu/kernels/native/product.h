@@ -65,7 +65,7 @@ inline void write_output(const Product job, const float* sums, Index stride, Spa
 // at most HEIGHT rows by BREADTH columns at a time. This one is the plain product.
 template <class Format>
 struct Direct {
-    static constexpr Index PLANES = 1, HEIGHT = 192;  // a chunk of this many rows stays in L2
+    static constexpr Index PLANES = 1, HEIGHT = 192;  // a group of this many rows stays in L2
     static constexpr Index BREADTH = Strassen::SERVES<Format> ? 512 : 256;
     const Product& job;
     const Weights<Format> weights{job.columns, job.width, job.taps, job.weights};

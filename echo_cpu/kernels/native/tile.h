@@ -1,4 +1,4 @@
-// The innermost loop: one tile of sums, held in registers over one chunk.
+// The innermost loop: one tile of sums, held in registers over one group.
 #pragma once
 #include "formats.h"
 
