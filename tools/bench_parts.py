@@ -32,7 +32,7 @@ from echo_cpu.model.codec import Decoder
 from echo_cpu.model.dit import Dit
 from echo_cpu.model.encoders import TextEncoder
 from echo_cpu.model.modulation import modulations
-from echo_cpu.model.parts import Scope
+from echo_cpu.model.scope import Scope
 from echo_cpu.text.tokens import tokenize
 from echo_cpu.units import MAX_FRAMES, SAMPLE_RATE
 from echo_cpu.weights.checkpoint import Checkpoint, synthetic

@@ -26,8 +26,8 @@ from ..units import FRAME_SAMPLES, MAX_FRAMES
 from ..weights.checkpoint import Checkpoint, open_checkpoint, synthetic
 from ..weights.locate import is_demo, published_files
 from .ending import BLOCK_CLEARANCE, CLEARANCE, FLAT_FRAMES, PINNED_CLEARANCE, Ending, could_hold, first_flat
+from .loaded import LoadedModel
 from .memory import needed_bytes, require_memory
-from .parts import Parts
 from .placement import Placement
 from .sampling import Conditioned, NotFinite, guidance, schedule
 
@@ -48,7 +48,7 @@ class Take:
 class Engine:
     def __init__(self, checkpoint: Checkpoint, placement: Placement) -> None:
         self.checkpoint, self.placement = checkpoint, placement
-        self.parts = Parts(checkpoint)
+        self.model = LoadedModel(checkpoint)
         self.ending = Ending()
         self.is_demo = is_demo(Path(checkpoint.dit.origin).parent)
 
@@ -84,12 +84,12 @@ class Engine:
         """Load now what speaking with these settings will need."""
 
         def load() -> None:
-            self.parts.text_encoder(self.placement.encoders, meter)
-            self.parts.dit(self.placement.dit(settings), meter)
+            self.model.text_encoder(self.placement.encoders, meter)
+            self.model.dit(self.placement.dit(settings), meter)
 
         self._safely(load, meter)
-        self.parts.modulations(schedule(settings), self.placement.cpu.precise, meter)
-        self.parts.decoder(self.placement.decoder(settings), meter)
+        self.model.modulations(schedule(settings), self.placement.cpu.precise, meter)
+        self.model.decoder(self.placement.decoder(settings), meter)
 
     def expect(self, texts: Iterable[str], settings: Settings) -> None:
         """Announce a whole job, so that a long one can be compiled for."""
@@ -113,7 +113,7 @@ class Engine:
         frames = min(len(samples) // FRAME_SAMPLES, MAX_REFERENCE_FRAMES) // patch * patch
         if not frames:
             raise InputError("The recording is too short to encode. Use several seconds of speech.")
-        encoder = self.parts.codec_encoder(self.placement.cpu.precise, meter)
+        encoder = self.model.codec_encoder(self.placement.cpu.precise, meter)
         tiles: list[Tensor] = []
         with meter.stage("voice"):
             meter.advance("voice", 0, frames)
@@ -192,7 +192,7 @@ class Engine:
             ops = self.placement.encoders
             if ops.description not in conditioned:
                 conditioned[ops.description] = self._conditioned(text, speaker, settings, meter)
-            encoder = self.parts.prefix_encoder(ops, meter)
+            encoder = self.model.prefix_encoder(ops, meter)
             with meter.stage("sample"):
                 context = encoder(latents) if len(latents) else None
             return conditioned[ops.description].sample(noise, start=len(latents), prefix=context)
@@ -213,7 +213,7 @@ class Engine:
         self, latents: Tensor, settings: Settings, meter: Meter, state: State | None = None
     ) -> Iterator[np.ndarray]:
         """Samples, a tile at a time. Calls that share a `state` (an empty dict at first) make one signal."""
-        decoder = self.parts.decoder(self.placement.decoder(settings), meter)
+        decoder = self.model.decoder(self.placement.decoder(settings), meter)
         tiles, done = decoder(latents, {} if state is None else state), 0
         while done < len(latents):
             meter.advance("decode", done, len(latents))
@@ -235,14 +235,14 @@ class Engine:
         ops, patch = self.placement.encoders, self.checkpoint.dit_size.patch
         voice = None
         if speaker is not None and len(speaker) >= patch:
-            voice = self.parts.speaker_context(speaker[: len(speaker) // patch * patch], ops, meter)
+            voice = self.model.speaker_context(speaker[: len(speaker) // patch * patch], ops, meter)
         with meter.stage("text"):
-            words = self.parts.text_encoder(ops, meter)(tokenize(text))
+            words = self.model.text_encoder(ops, meter)(tokenize(text))
             if ops.device.type == "cuda":
                 torch.cuda.synchronize()  # or this stage's time would be counted in the next
-        modulations = self.parts.modulations(schedule(settings), self.placement.cpu.precise, meter)
+        modulations = self.model.modulations(schedule(settings), self.placement.cpu.precise, meter)
         return Conditioned(
-            self.parts.dit(self.placement.dit(settings), meter), modulations, words, voice, settings, meter
+            self.model.dit(self.placement.dit(settings), meter), modulations, words, voice, settings, meter
         )
 
     def _safely(self, work: Callable[[], Result], meter: Meter) -> Result:
@@ -255,7 +255,7 @@ class Engine:
                 if isinstance(error, RuntimeError) and not is_out_of_memory(error):
                     raise
                 meter.warn(self.placement.retreat(failed, out_of_memory=isinstance(error, RuntimeError)))
-            self.parts.unload(failed)
+            self.model.unload(failed)
             torch.cuda.empty_cache()
             if self.placement.device == "cpu":
                 require_memory(

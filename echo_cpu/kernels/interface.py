@@ -29,7 +29,7 @@ class KeyValues(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Kernel:
+class ConvWeights:
     """The weights of a causal convolution with stride 1, in any float type."""
 
     weight: Tensor  # [out, taps, in]
@@ -78,7 +78,7 @@ class Arithmetic(ABC):
         """The layer silu(w1 x) * (w3 x)."""
 
     @abstractmethod
-    def convolution(self, kernel: Kernel) -> Convolution: ...
+    def convolution(self, conv: ConvWeights) -> Convolution: ...
 
     @abstractmethod
     def prepare_heads(self, x: Tensor, gain: Tensor | None, rope: Tensor | None, rotated: int) -> Tensor:

@@ -11,7 +11,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from . import pointwise, winograd
 from .compiling import Compiler
-from .interface import Arithmetic, Convolution, Kernel, KeyValues, Linear, Norm
+from .interface import Arithmetic, Convolution, ConvWeights, KeyValues, Linear, Norm
 
 PRECISIONS = {torch.float32: "fp32", torch.bfloat16: "bf16", torch.float16: "fp16"}
 SLAB_ELEMENTS = 1 << 22  # how much of a two-byte weight is widened at once: it should stay in cache
@@ -43,8 +43,8 @@ class TorchArithmetic(Arithmetic):
     def swiglu(self, w1: Tensor, w3: Tensor) -> Linear:
         return _Linear(self, self._hold(torch.cat([w1, w3])), None, swiglu=True)
 
-    def convolution(self, kernel: Kernel) -> Convolution:
-        return _Convolution(self, kernel)
+    def convolution(self, conv: ConvWeights) -> Convolution:
+        return _Convolution(self, conv)
 
     def prepare_heads(self, x: Tensor, gain: Tensor | None, rope: Tensor | None, rotated: int) -> Tensor:
         return self.fused(pointwise.prepare_heads, x, gain, rope, rotated)
@@ -124,17 +124,17 @@ class _Linear:
 
 
 class _Convolution:
-    def __init__(self, ops: TorchArithmetic, kernel: Kernel) -> None:
-        self.ops, self.dilation = ops, kernel.dilation
+    def __init__(self, ops: TorchArithmetic, conv: ConvWeights) -> None:
+        self.ops, self.dilation = ops, conv.dilation
         # On AMD, torch's BLAS can be so much slower than oneDNN that halving its work would not repay it.
         blas = ops.dtype == torch.float32 and ops.device.type == "cpu" and not ops.onednn
-        self.transformed = blas and winograd.suits(kernel, least_channels=192)
+        self.transformed = blas and winograd.suits(conv, least_channels=192)
         if self.transformed:
-            self.weight = winograd.transform_weights(kernel.weight).permute(0, 2, 3, 1).contiguous()
+            self.weight = winograd.transform_weights(conv.weight).permute(0, 2, 3, 1).contiguous()
         else:  # [rows, channels] is a channels-last image one pixel high, which oneDNN takes without a copy
-            self.weight = kernel.weight.to(ops.device, ops.dtype, copy=True).contiguous()[:, None].permute(0, 3, 1, 2)
-        self.bias = ops.keep(kernel.bias).to(ops.dtype)
-        alpha = None if kernel.snake is None else ops.keep(kernel.snake)
+            self.weight = conv.weight.to(ops.device, ops.dtype, copy=True).contiguous()[:, None].permute(0, 3, 1, 2)
+        self.bias = ops.keep(conv.bias).to(ops.dtype)
+        alpha = None if conv.snake is None else ops.keep(conv.snake)
         self.snake = None if alpha is None else (alpha, pointwise.inverse_alpha(alpha))
 
     def __call__(self, x: Tensor, history: Tensor, add_to: Tensor | None = None) -> Tensor:

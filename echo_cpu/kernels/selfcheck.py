@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from .interface import Arithmetic, Kernel, Norm
+from .interface import Arithmetic, ConvWeights, Norm
 from .portable import TorchArithmetic
 
 # About 10 dB under what each format reaches on these values when it works.
@@ -36,14 +36,14 @@ def _probe(ops: Arithmetic) -> list[Tensor]:
     weight[1], x[1] = x[2], -1
     x[3, 5], x[4], x[5] = 3e4, x[4] * 1e20, x[5] * 1e-20
     plain, hidden = random(5, width), random(1, 9, 4, 2, 32)
-    kernel = Kernel(random(40, 3, width) / 40, random(40), 2, random(width) + 3)
-    wide = Kernel(random(64, 7, 64) / 20, random(64), 3, random(64) + 3, may_transform=True)
+    conv = ConvWeights(random(40, 3, width) / 40, random(40), 2, random(width) + 3)
+    wide = ConvWeights(random(64, 7, 64) / 20, random(64), 3, random(64) + 3, may_transform=True)
     q, k, v, gate = hidden.unbind(2)
     q = ops.prepare_heads(q, random(2, 32), random(9, 16, 2) / 2, 1)
     return [
         ops.linear(weight)(x),
         ops.swiglu(weight[2:], weight[2:].flip(0))(plain * 190, norm=Norm(random(width), random(width))),
-        ops.convolution(kernel)(plain, random(4, width)),
+        ops.convolution(conv)(plain, random(4, width)),
         ops.convolution(wide)(random(14, 64), random(18, 64)),
         ops.attend(q, k, v, [[]], gate=gate, window=5),
     ]

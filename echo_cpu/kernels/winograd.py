@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .interface import Kernel
+from .interface import ConvWeights
 
 TAPS, GROUP, PLANES = 7, 4, 7
 # With infinity as the seventh. Of the symmetric sets on a coarse grid, this magnifies rounding errors least: 9.4 dB.
@@ -27,11 +27,11 @@ FILTER = _evaluation(GROUP).float()
 OUTPUT = FILTER.T.contiguous()
 
 
-def suits(kernel: Kernel, least_channels: int) -> bool:
+def suits(conv: ConvWeights, least_channels: int) -> bool:
     """Whether it has the form of the decoder's layers, and the channels for its products to outweigh the transforms."""
-    out, taps, width = kernel.weight.shape
+    out, taps, width = conv.weight.shape
     whole = out % 32 == 0 and width % 32 == 0 and min(out, width) >= least_channels
-    return kernel.may_transform and kernel.snake is not None and taps == TAPS and whole
+    return conv.may_transform and conv.snake is not None and taps == TAPS and whole
 
 
 def transform_weights(weight: Tensor) -> Tensor:

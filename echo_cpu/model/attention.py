@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor
 
 from ..kernels.interface import KeyValues, Norm
-from .parts import Scope
+from .scope import Scope
 
 
 class Attention:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..units import FRAME_SAMPLES
 from .codec_layers import DILATIONS, Conv, ConvNeXt, Layer, ResidualUnit, State, Transformer, run
-from .parts import Scope
+from .scope import Scope
 
 QUANTISER_WINDOW = 128
 ENCODER_WINDOW = 512

@@ -11,9 +11,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..kernels.interface import Kernel, KeyValues
+from ..kernels.interface import ConvWeights, KeyValues
 from ..kernels.pointwise import rms_norm
-from .parts import Scope, rope_table
+from .scope import Scope, rope_table
 
 State = dict[object, Any]
 Layer = Callable[[Tensor, State], Tensor]
@@ -58,7 +58,7 @@ class Conv:
         else:  # [out, in, taps * down]
             weight = weight.unflatten(2, (-1, down)).permute(0, 2, 3, 1).flatten(2)
         snake = None if alpha is None else alpha.flatten().repeat(down)
-        self.convolve = w.ops.convolution(Kernel(weight, bias, dilation, snake, may_transform))
+        self.convolve = w.ops.convolution(ConvWeights(weight, bias, dilation, snake, may_transform))
         self.down, self.up, self.past = down, up, (weight.shape[1] - 1) * dilation
 
     def __call__(self, x: Tensor, state: State, add_to: Tensor | None = None) -> Tensor:

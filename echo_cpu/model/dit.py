@@ -8,7 +8,7 @@ from torch import Tensor
 from ..kernels.interface import KeyValues, Norm
 from .attention import Attention
 from .encoders import Context
-from .parts import Scope, rope_table
+from .scope import Scope, rope_table
 
 
 class _Block:

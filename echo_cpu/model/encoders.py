@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..kernels.interface import KeyValues
 from .attention import Attention, rotated_heads
-from .parts import Scope, rope_table
+from .scope import Scope, rope_table
 
 Context = list[KeyValues]  # one per block of the DiT; it does not depend on t
 

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .parts import Scope
+from .scope import Scope
 
 
 def modulations(w: Scope, times: Sequence[float]) -> Tensor:

@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from echo_cpu.kernels.cpu import cpu_flags
-from echo_cpu.kernels.interface import Kernel, KeyValues, Norm
+from echo_cpu.kernels.interface import ConvWeights, KeyValues, Norm
 from echo_cpu.kernels.native import library
 from echo_cpu.kernels.native.arithmetic import NativeArithmetic
 from echo_cpu.kernels.portable import TorchArithmetic
 from echo_cpu.kernels.selfcheck import passes_check, snr_db
-from echo_cpu.model.parts import rope_table
+from echo_cpu.model.scope import rope_table
 from tests.small import random
 
 FP32 = TorchArithmetic()
@@ -92,7 +92,7 @@ def test_swiglu(ops, m, k, n):
 )
 def test_convolution(ops, m, k, n, shape, snake):
     taps, dilation = shape
-    kernel = Kernel(weight(n, taps, k), random(n), dilation, random(k, seed=2) * 3 if snake else None)
+    kernel = ConvWeights(weight(n, taps, k), random(n), dilation, random(k, seed=2) * 3 if snake else None)
     history = random((taps - 1) * dilation, k, seed=3)
     assert_close(ops, lambda ops: ops.convolution(kernel)(random(m, k) * 2, history, random(m, n, seed=4)))
 
@@ -107,7 +107,7 @@ def test_winograd_convolution(ops, m, channels, dilation):
     k, n = channels
 
     def compute(each):
-        kernel = Kernel(weight(n, 7, k), random(n), dilation, random(k, seed=2) * 3, may_transform=each is ops)
+        kernel = ConvWeights(weight(n, 7, k), random(n), dilation, random(k, seed=2) * 3, may_transform=each is ops)
         return each.convolution(kernel)(random(m, k) * 2, random(6 * dilation, k, seed=3), random(m, n, seed=4))
 
     assert_close(ops, compute, allowance=6 if ops.precision == "int16" else 0)
@@ -116,7 +116,7 @@ def test_winograd_convolution(ops, m, channels, dilation):
 def test_winograd_in_torch_equals_the_plain_convolution():
     x, history = random(101, 192), random(54, 192, seed=3)
     plain, transformed = (
-        FP32.convolution(Kernel(weight(224, 7, 192), random(224), 9, random(192, seed=2), may))(x, history)
+        FP32.convolution(ConvWeights(weight(224, 7, 192), random(224), 9, random(192, seed=2), may))(x, history)
         for may in (False, True)
     )
     assert 110 < snr_db(plain, transformed) < math.inf

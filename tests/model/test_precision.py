@@ -10,7 +10,7 @@ from echo_cpu.model.codec import Decoder, fast_tile
 from echo_cpu.model.dit import Dit
 from echo_cpu.model.encoders import TextEncoder
 from echo_cpu.model.modulation import modulations
-from echo_cpu.model.parts import Scope
+from echo_cpu.model.scope import Scope
 from echo_cpu.text.tokens import tokenize
 from echo_cpu.weights.checkpoint import synthetic
 from echo_cpu.weights.layout import DitSize, Stack

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from .. import winograd
-from ..interface import RMS_EPS, Arithmetic, Convolution, Kernel, KeyValues, Linear, Norm
+from ..interface import RMS_EPS, Arithmetic, Convolution, ConvWeights, KeyValues, Linear, Norm
 from ..pointwise import inverse_alpha
 from .buffers import Buffers, aligned
 from .library import Attention, Heads, Library, Packing, Part, Product, Strided
@@ -33,11 +33,11 @@ class NativeArithmetic(Arithmetic):
     def swiglu(self, w1: Tensor, w3: Tensor) -> Linear:
         return _Product(self, [w1[:, None], w3[:, None]], swiglu=True).linear
 
-    def convolution(self, kernel: Kernel) -> Convolution:
+    def convolution(self, conv: ConvWeights) -> Convolution:
         # The other formats have too few bits to spare.
-        transformed = self.precision == "int16" and winograd.suits(kernel, least_channels=64)
+        transformed = self.precision == "int16" and winograd.suits(conv, least_channels=64)
         return _Product(
-            self, [kernel.weight], kernel.bias, dilation=kernel.dilation, alpha=kernel.snake, transformed=transformed
+            self, [conv.weight], conv.bias, dilation=conv.dilation, alpha=conv.snake, transformed=transformed
         ).convolve
 
     def prepare_heads(self, x: Tensor, gain: Tensor | None, rope: Tensor | None, rotated: int) -> Tensor:

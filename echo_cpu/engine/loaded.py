@@ -15,7 +15,7 @@ from ..model.codec import Decoder, Encoder
 from ..model.dit import Dit
 from ..model.encoders import Context, FrameEncoder, TextEncoder
 from ..model.modulation import modulations
-from ..model.parts import Scope
+from ..model.scope import Scope
 from ..weights.checkpoint import Checkpoint
 from .memory import dit_bytes
 
@@ -25,7 +25,7 @@ KEPT_SCHEDULES = 8
 KEPT_SPEAKER_TOKENS = 700  # four voices of 30 s: 275 MB at full size
 
 
-class Parts:
+class LoadedModel:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
         self._lock = threading.RLock()
