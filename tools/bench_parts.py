@@ -24,9 +24,9 @@ from echo_cpu.bench.speed import results
 from echo_cpu.bench.speed.workload import TEXTS, peak_memory
 from echo_cpu.engine import Engine
 from echo_cpu.kernels.choice import choose
-from echo_cpu.kernels.cpu import use_threads
 from echo_cpu.kernels.interface import KeyValues
 from echo_cpu.kernels.selfcheck import snr_db
+from echo_cpu.kernels.threads import use_threads
 from echo_cpu.meter import Meter
 from echo_cpu.model.codec import Decoder
 from echo_cpu.model.dit import Dit

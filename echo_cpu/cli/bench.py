@@ -60,8 +60,8 @@ def command(
     from ..bench.machine import describe_machine
     from ..bench.oracle import require_upstream
     from ..bench.speed.runner import Setup, measure
-    from ..kernels.cpu import use_threads
     from ..kernels.gpu import find_gpu
+    from ..kernels.threads import use_threads
 
     if against:
         require_upstream()

@@ -43,8 +43,9 @@ def _gather() -> dict[str, Any]:
     from ..bench.machine import describe_machine
     from ..engine.memory import needed_bytes
     from ..kernels.choice import choose, faster_int8
-    from ..kernels.cpu import available_memory, use_threads
+    from ..kernels.cpu import available_memory
     from ..kernels.gpu import find_gpu
+    from ..kernels.threads import use_threads
     from ..weights.checkpoint import synthetic
     from ..weights.locate import DEMO, published_files
 

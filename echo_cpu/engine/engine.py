@@ -15,8 +15,8 @@ from torch import Tensor
 import samplers
 
 from ..errors import InputError
-from ..kernels.cpu import use_threads
 from ..kernels.gpu import is_out_of_memory
+from ..kernels.threads import use_threads
 from ..meter import Meter
 from ..model.codec_layers import State
 from ..presets import DEVICES, PRECISIONS, Settings, check_choice, check_seed, check_threads

@@ -1,4 +1,4 @@
-"""What this CPU can do, and how many threads and how much memory this process may use."""
+"""What this CPU can do, and how many cores and how much memory this process may use."""
 
 import functools
 import math
@@ -40,7 +40,7 @@ def cpu_name() -> str:
     return platform.processor() or platform.machine()
 
 
-def default_threads() -> int:
+def usable_cores() -> int:
     """The least of the physical cores, the affinity mask and the cgroup's quota."""
     limits = [psutil.cpu_count(logical=False) or os.cpu_count() or 1]
     with suppress(AttributeError):  # macOS has no affinity
@@ -50,11 +50,6 @@ def default_threads() -> int:
         if quota and quota[0] > 0:
             limits.append(math.floor(quota[0] / quota[1]))
     return max(1, min(limits))
-
-
-def use_threads(threads: int | None = None) -> None:
-    """For torch and the native kernels alike, in the whole process."""
-    torch.set_num_threads(default_threads() if threads is None else threads)
 
 
 def available_memory() -> int:

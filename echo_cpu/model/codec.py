@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..kernels.threads import thread_count
 from ..units import FRAME_SAMPLES
 from .codec_layers import DILATIONS, Conv, ConvNeXt, Layer, ResidualUnit, State, Transformer, run
 from .scope import Scope
@@ -58,7 +59,7 @@ class Decoder:
         for start in range(0, len(latents), SLOW_TILE):
             frames = latents[start : start + SLOW_TILE]
             x = run(self.slow, frames / self.pca.scale @ self.pca.components + self.pca.mean, state)
-            for rows in x.split((tile or fast_tile(torch.get_num_threads())) * len(x) // len(frames)):
+            for rows in x.split((tile or fast_tile(thread_count())) * len(x) // len(frames)):
                 yield run(self.fast, rows, state)[:, 0].tanh()
 
 
@@ -103,7 +104,7 @@ class Encoder:
         """Latents [frames, latent size] for a whole number of frames of samples, a tile at a time."""
         state: State = {}
         for part in samples[:, None].split(SLOW_TILE * FRAME_SAMPLES):
-            tiles = part.split(fast_tile(torch.get_num_threads()) * FRAME_SAMPLES)
+            tiles = part.split(fast_tile(thread_count()) * FRAME_SAMPLES)
             x = torch.cat([run(self.fast, tile, state) for tile in tiles])
             z = run(self.slow, x, state)
             quantised = torch.zeros_like(z)

@@ -102,4 +102,4 @@ def test_threads_on_a_64_core_host(monkeypatch, tmp_path, membership, files, aff
     monkeypatch.setattr(cpu, "MEMBERSHIP", tmp_path / "membership")
     monkeypatch.setattr(cpu.psutil, "cpu_count", lambda logical: 128 if logical else 64)
     monkeypatch.setattr(cpu.psutil.Process, "cpu_affinity", lambda _: range(affinity), raising=False)
-    assert cpu.default_threads() == threads
+    assert cpu.usable_cores() == threads

@@ -13,6 +13,7 @@ from echo_cpu.kernels.native import library
 from echo_cpu.kernels.native.arithmetic import NativeArithmetic
 from echo_cpu.kernels.portable import TorchArithmetic
 from echo_cpu.kernels.selfcheck import passes_check, snr_db
+from echo_cpu.kernels.threads import thread_count, use_threads
 from echo_cpu.model.scope import rope_table
 from tests.small import random
 
@@ -36,9 +37,9 @@ def ops(request):
 
 @pytest.fixture
 def threads():
-    before = torch.get_num_threads()
-    yield torch.set_num_threads
-    torch.set_num_threads(before)
+    before = thread_count()
+    yield use_threads
+    use_threads(before)
 
 
 def assert_close(ops, compute, allowance=0):
@@ -197,7 +198,7 @@ def test_results_do_not_depend_on_the_threads(ops, threads):
     if not isinstance(ops, NativeArithmetic):
         pytest.skip("torch's products do not promise this")
     layer, x = ops.linear(weight(700, 600)), random(2500, 600)
-    results = [threads(count) or layer(x) for count in (1, 2, 5)]
+    results = [threads(count) and layer(x) for count in (1, 2, 5)]
     assert all(torch.equal(results[0], result) for result in results[1:])
 
 

@@ -9,8 +9,10 @@ from torch import Tensor
 from .. import winograd
 from ..interface import RMS_EPS, Arithmetic, Convolution, ConvWeights, KeyValues, Linear, Norm
 from ..pointwise import inverse_alpha
+from . import jobs
 from .buffers import Buffers, aligned
-from .library import Attention, Heads, Library, Packing, Part, Product, Strided
+from .jobs import Attention, Heads, Packing, Product, Strided
+from .library import Library
 
 COLUMN_UNIT = 32  # as in matrix.h
 _TRANSFORMS = torch.cat([winograd.INPUT, winograd.OUTPUT])  # as winograd.h reads them
@@ -42,7 +44,8 @@ class NativeArithmetic(Arithmetic):
 
     def prepare_heads(self, x: Tensor, gain: Tensor | None, rope: Tensor | None, rotated: int) -> Tensor:
         batch, rows, heads, size = x.shape
-        job = Heads(_strided(x.view(batch * rows, heads, size), heads, size), batch * rows, heads, size, eps=RMS_EPS)
+        job = Heads(rows=batch * rows, heads=heads, head_size=size, eps=RMS_EPS)
+        job.x = _strided(x.view(batch * rows, heads, size), heads, size)
         job.gain = _address(gain, heads * size)
         if rope is not None:
             job.rope, job.positions, job.rotated_heads = _address(rope, rows * size), rows, rotated
@@ -63,15 +66,20 @@ class NativeArithmetic(Arithmetic):
         out = _buffers.empty(batch, rows, heads, size)
         for i, context in enumerate(contexts if rows else ()):
             parts = [
-                Part(_strided(k, heads, size), _strided(v, heads, size), len(k))
+                jobs.KeyValues(keys=_strided(k, heads, size), values=_strided(v, heads, size), rows=len(k))
                 for k, v in (*context, (keys[i], values[i]))
                 if len(k)
             ]
             job = Attention(
-                _strided(queries[i], heads, size),
-                Strided() if gate is None else _strided(gate[i], heads, size),
-                _strided(out[i], heads, size),
-                *(rows, heads, size, (Part * len(parts))(*parts), len(parts), window or 0),
+                queries=_strided(queries[i], heads, size),
+                gate=Strided() if gate is None else _strided(gate[i], heads, size),
+                out=_strided(out[i], heads, size),
+                rows=rows,
+                heads=heads,
+                head_size=size,
+                parts=(jobs.KeyValues * len(parts))(*parts),
+                part_count=len(parts),
+                window=window or 0,
             )
             self.library.run("attend", self.precision, job)
         return out.flatten(2)
@@ -101,12 +109,16 @@ class _Product:
         bf16 = all(weight.dtype == torch.bfloat16 for weight in weights)
         weights = [(weight if bf16 else weight.float()).contiguous() for weight in weights]
         sources = _column_addresses(weights, swiglu)
-        packing = Packing(None, len(sources), self.width, weights[0].shape[1], sources.ctypes.data, bf16)
+        packing = Packing(
+            columns=len(sources), width=self.width, taps=weights[0].shape[1], sources=sources.ctypes.data, bf16=bf16
+        )
         self.packed = aligned(ops.library.packed_words(ops.precision, packing))
         packing.weights = self.packed.ctypes.data
         ops.library.run("pack", ops.precision, packing)
 
-        self.job = Product(packing.weights, len(sources), self.width, taps, dilation, swiglu=swiglu)
+        self.job = Product(
+            weights=packing.weights, columns=len(sources), width=self.width, taps=taps, dilation=dilation, swiglu=swiglu
+        )
         self.job.out_width, self.job.eps = self.out_width, RMS_EPS
         if transformed:
             self.job.columns, self.job.transforms = self.out_width, _TRANSFORMS.data_ptr()
@@ -169,4 +181,4 @@ def _strided(x: Tensor, heads: int, size: int) -> Strided:
     dense = x.stride(2) == 1 and (heads == 1 or x.stride(1) == size)
     if x.dtype != torch.float32 or not x.is_cpu or x.shape[1:] != (heads, size) or not dense:
         raise ValueError(f"expected fp32 rows of {heads} x {size}, not {x.dtype} {tuple(x.shape)}")
-    return Strided(x.data_ptr(), x.stride(0))
+    return Strided(data=x.data_ptr(), stride=x.stride(0))

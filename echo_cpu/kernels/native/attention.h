@@ -1,46 +1,22 @@
-// Attention as two packed products per head, and the norm and rotation of heads before it.
+// Attention, and the norm and rotation of the heads before it.
+//
+// For each head, the keys and the values are packed as if they were a layer's weights. A task then takes a few rows of
+// queries through three steps while they are in cache: a product with the keys gives the scores, a softmax rounds
+// those into a second left operand, and a product with the values gives the output, which the gate scales.
 #pragma once
 #include <limits>
 #include <vector>
 
+#include "jobs.h"
 #include "multiply.h"
-#include "threads.h"
-
-// These four are mirrored in library.py.
-struct Strided {
-    float* data;  // [row][head][head_size], with rows `stride` floats apart
-    Index stride;
-};
-
-struct KeyValues {
-    Strided keys, values;
-    Index rows;
-};
-
-struct Attention {
-    Strided queries, gate, out;  // out = attention * sigmoid(gate), if there is a gate
-    Index rows, heads, head_size;
-    const KeyValues* parts;  // one softmax covers them all; the queries' own come last
-    Index part_count;
-    Index window;  // each query sees this many keys, up to its own; 0 for every key
-};
-
-struct Heads {
-    Strided x;
-    Index rows, heads, head_size;
-    const float* gain;  // [head][head_size] for an RMS norm, or null
-    const float* rope;  // [position][pair][cos, sin]; row r is at position r % positions
-    Index positions, rotated_heads;
-    float eps;
-};
 
 inline void prepare_heads(const Threads& threads, const Heads job) {
     const Index size = job.head_size, batch = 16;
     const Words lanes = lane_numbers();
     const Words even = BITS(and)(lanes, splat_word(~1u)), odd = BITS(or)(lanes, splat_word(1));
     const Words negate_even = BITS(xor)(OP(slli_epi32)(lanes, 31), splat_word(1u << 31));
-    threads.run<NoUnit>(ceil_div(job.rows, batch), [&](Index task) {
-        for (Index r = task * batch; r < std::min(job.rows, (task + 1) * batch); r++)
+    threads.run({.length = ceil_div(job.rows, batch)}, [&](Index, Span task) {
+        for (Index r = task.start * batch; r < std::min(job.rows, (task.start + 1) * batch); r++)
             for (Index h = 0; h < job.heads; h++) {
                 float* x = job.x.data + r * job.x.stride + h * size;
                 const float* rope = h < job.rotated_heads ? job.rope + r % job.positions * size : nullptr;
@@ -88,7 +64,7 @@ void pack_values(const std::vector<const float*>& rows, Index offset, Index size
                 scale = scale / step;
             }
             for (Index r = 0; r < count; r += 2)
-                store(piece + HEADER + r / 2 * PANEL, Format::pair(value(r) * scale, value(r + 1) * scale));
+                store(piece + HEADER<Format> + r / 2 * PANEL, Format::pair(value(r) * scale, value(r + 1) * scale));
         }
     }
 }
@@ -127,8 +103,8 @@ void attend(const Threads& threads, const Attention& job) {
     auto keys_of = [&](Index head) { return Weights<Format>(keys, size, 1, shared + head * head_words); };
     auto values_of = [&](Index head) { return Weights<Format>(size, keys, 1, shared + head * head_words + key_words); };
 
-    threads.run<NoUnit>(job.heads, 2, [&](Index head, Index task) {
-        if (task == 0) return pack_values(value_rows, head * size, size, values_of(head));
+    threads.run({.lanes = job.heads, .length = 2}, [&](Index head, Span task) {
+        if (task.start == 0) return pack_values(value_rows, head * size, size, values_of(head));
         const Weights<Format> packed = keys_of(head);
         for (Index first = 0; first < packed.columns; first += PANEL)
             packed.set(first, 0, [&](Index key) {
@@ -139,8 +115,8 @@ void attend(const Threads& threads, const Attention& job) {
     });
 
     constexpr Index HEIGHT = Unit::ROWS == 32 ? 32 : 48;
-    threads.run<Unit>(job.heads, ceil_div(job.rows, HEIGHT), [&](Index head, Index task) {
-        const Index first = task * HEIGHT, count = std::min(HEIGHT, job.rows - first);
+    threads.run<Unit>({.lanes = job.heads, .length = ceil_div(job.rows, HEIGHT)}, [&](Index head, Span task) {
+        const Index first = task.start * HEIGHT, count = std::min(HEIGHT, job.rows - first);
         auto row_of = [&](const Strided& x, Index r) { return x.data + (first + r) * x.stride + head * size; };
         const Weights<Format> k = keys_of(head), v = values_of(head);
         Rows<Format> queries(count, size), probabilities(count, keys);

@@ -1,5 +1,5 @@
 // The number formats. Each packs neighbouring elements of a row into a 32-bit word, and has an
-// instruction that adds the dot product of two words to an accumulator.
+// instruction that adds the dot product of two words to an accumulator. int8.h holds the third format.
 //
 // A row is rounded in groups, each with a scale of its own. `pack` rounds one group of n floats (a
 // whole number of blocks), writes its blocks `stride` words apart, and returns the factor that undoes
@@ -30,7 +30,7 @@ constexpr bool PLAIN_AVX2 = false;
 constexpr bool PLAIN_AVX2 = LANES == 8;
 #endif
 
-constexpr Index BLOCK = 16;   // words: one cache line, and one row of an AMX tile
+constexpr Index BLOCK = 16;         // words: one cache line, and one row of an AMX tile
 constexpr Index SCALE_GROUP = 512;  // elements: a panel of weights this deep stays in L1
 
 // Stops the compiler from hoisting products above their additions, which spills accumulators.
@@ -72,8 +72,8 @@ INLINE Extent measure(float* x, Index n) {
 // can overflow, and an outlier costs the other elements little precision. The peak leaves room for the
 // sums of elements that strassen.h makes.
 struct Int16 {
-    static constexpr Index PER_WORD = 2;
-    static constexpr bool SCALED = true, OFFSET = false;
+    static constexpr Index PER_WORD = 2, OFFSETS = 0;
+    static constexpr bool SCALED = true;
     static constexpr float NORM = 46000, PEAK = PLAIN_AVX2 ? 8191 : 16383;
 
     static INLINE float pack(float* x, Index n, Word* out, Index stride, bool /*weights*/) {
@@ -100,66 +100,10 @@ struct Int16 {
     }
 };
 
-// Activations are unsigned bytes around ZERO, as the instructions want. Both operands first go through
-// the same Hadamard rotation, which leaves their product alone and spreads an outlier over many elements.
-struct Int8 {
-    static constexpr Index PER_WORD = 4;
-    static constexpr bool SCALED = true, OFFSET = true;
-#ifdef VNNI
-    static constexpr Word PEAK = 127;
-#else
-    static constexpr Word PEAK = 90;  // vpmaddubsw saturates at 32,767, and 2 x 180 x 90 is just below
-#endif
-    static constexpr Word ZERO = PEAK * 0x01010101;
-
-    // Returns the factor by which the rotation lengthens x.
-    static INLINE float rotate(float* x, Index n) {
-        const Index size = n & -n;  // the largest power of two that divides n: 64 or more
-        for (Index i = 0; i < n; i += LANES) {
-            Vec v = load(x + i);
-            UNROLL for (int bit = 0; 1 << bit < LANES; bit++) {
-                const Words sign = OP(slli_epi32)(OP(srli_epi32)(lane_numbers(), bit), 31);
-                v = partner(v, 1 << bit) + as_floats(BITS(xor)(as_words(v), sign));
-            }
-            store(x + i, v);
-        }
-        for (Index d = LANES; d < size; d *= 2)
-            for (Index start = 0; start < n; start += 2 * d)
-                for (Index i = start; i < start + d; i += LANES) {
-                    const Vec a = load(x + i), b = load(x + i + d);
-                    store(x + i, a + b), store(x + i + d, a - b);
-                }
-        return std::sqrt(float(size));
-    }
-    static INLINE float pack(float* x, Index n, Word* out, Index stride, bool weights) {
-        const float gain = rotate(x, n);
-        const Extent e = measure(x, n);
-        const float step = std::max(e.peak / PEAK, 1e-30f);
-        const Vec scale = splat(1 / step);
-        const Words offset = splat_word(weights ? 0 : ZERO);
-        for (Index i = 0; i < n; i += BLOCK * PER_WORD, out += stride)
-            UNROLL for (Index j = 0; j < BLOCK; j += LANES) {
-                // This shuffles the elements, but the same way for both operands.
-                auto part = [&](Index k) { return to_int(load(x + i + j * PER_WORD + k * LANES) * scale); };
-                const Words bytes = OP(packs_epi16)(OP(packs_epi32)(part(0), part(1)), OP(packs_epi32)(part(2), part(3)));
-                store(out + j, OP(add_epi8)(bytes, offset));
-            }
-        return e.peak > 0 ? step * e.factor / gain : 0 * e.factor;
-    }
-    static INLINE Words dot(Words sum, Words a, Words b) {
-#ifdef VNNI
-        VNNI(dpbusd, sum, a, b);
-        return sum;
-#else
-        return add_now(sum, OP(madd_epi16)(OP(maddubs_epi16)(a, b), splat_word(0x00010001)));
-#endif
-    }
-};
-
 #ifdef __AVX512BF16__
 struct Bf16 {
-    static constexpr Index PER_WORD = 2;
-    static constexpr bool SCALED = false, OFFSET = false;
+    static constexpr Index PER_WORD = 2, OFFSETS = 0;
+    static constexpr bool SCALED = false;
 
     static INLINE float pack(float* x, Index n, Word* out, Index stride, bool /*weights*/) {
         for (Index i = 0; i < n; i += 2 * LANES, out += stride)

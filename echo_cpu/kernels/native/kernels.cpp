@@ -29,12 +29,23 @@ int with_format(Index format, Body body) {
             case BF16: return body(Bf16{}), 0;
 #endif
         }
-    } catch (const std::exception&) {  // only allocation can throw
+    } catch (const std::bad_alloc&) {
     }
     return 1;
 }
 
+static Pool* pool;  // never freed, since its threads outlive everything else
+
+EXPORT Index echo_version() { return SOURCE_VERSION; }
+
+EXPORT int echo_size(int structure) {
+    const int sizes[] = {sizeof(Packing), sizeof(Product), sizeof(Strided), sizeof(KeyValues), sizeof(Attention), sizeof(Heads)};
+    return structure < int(std::size(sizes)) ? sizes[structure] : 0;
+}
+
+// Called after loading, and again in the child of a fork.
 EXPORT int echo_start() {
+    pool = new Pool;
 #if defined(__AMX_BF16__) && defined(__linux__)
     return int(syscall(SYS_arch_prctl, 0x1023 /* ARCH_REQ_XCOMP_PERM */, 18 /* XFEATURE_XTILEDATA */));
 #else
@@ -48,22 +59,22 @@ EXPORT Index echo_packed_words(Index format, const Packing* job) {
     return words;
 }
 
-EXPORT int echo_pack(const Threads* threads, Index format, const Packing* job) {
-    return with_format(format, [&](auto f) { pack_weights<decltype(f)>(*threads, *job); });
+EXPORT int echo_pack(Index threads, Index format, const Packing* job) {
+    return with_format(format, [&](auto f) { pack_weights<decltype(f)>({*pool, threads}, *job); });
 }
 
-EXPORT int echo_product(const Threads* threads, Index format, const Product* job) {
-    if (job->transforms) return with_format(format, [&](auto) { product<Int16>(*threads, Winograd{*job}); });
-    return with_format(format, [&](auto f) { product<decltype(f)>(*threads, Direct<decltype(f)>{*job}); });
+EXPORT int echo_product(Index threads, Index format, const Product* job) {
+    if (job->transforms) return with_format(format, [&](auto) { product<Int16>({*pool, threads}, Winograd{*job}); });
+    return with_format(format, [&](auto f) { product<decltype(f)>({*pool, threads}, Direct<decltype(f)>{*job}); });
 }
 
-EXPORT int echo_heads(const Threads* threads, Index format, const Heads* job) {
-    return with_format(format, [&](auto) { prepare_heads(*threads, *job); });
+EXPORT int echo_heads(Index threads, Index format, const Heads* job) {
+    return with_format(format, [&](auto) { prepare_heads({*pool, threads}, *job); });
 }
 
-EXPORT int echo_attend(const Threads* threads, Index format, const Attention* job) {
+EXPORT int echo_attend(Index threads, Index format, const Attention* job) {
     // Eight bits are too few for logits.
     return with_format(format, [&](auto f) {
-        attend<std::conditional_t<std::is_same_v<decltype(f), Int8>, Int16, decltype(f)>>(*threads, *job);
+        attend<std::conditional_t<std::is_same_v<decltype(f), Int8>, Int16, decltype(f)>>({*pool, threads}, *job);
     });
 }

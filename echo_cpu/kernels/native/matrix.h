@@ -1,14 +1,20 @@
-// The two packed operands.
+// The two operands of a product, in the layouts that a tile reads in order.
+//
+// Along the depth, a row is divided into scale groups of 512 elements, and those into blocks of one cache line.
+// `Rows` holds activations, and `Weights` holds columns in panels as wide as a tile. One scale group of one panel is
+// a piece, which is small enough to stay in L1 while all the rows pass over it.
 #pragma once
-#include "tile.h"
+#include "amx.h"
+#include "threads.h"
 
-constexpr Index COLUMN_UNIT = 32;    // columns are padded to this
-constexpr Index HEADER = 2 * PANEL;  // words before a piece's weights
+constexpr Index COLUMN_UNIT = 32;  // columns are padded to this
+template <class Format>
+constexpr Index HEADER = (1 + Format::OFFSETS) * PANEL;  // words before a piece's weights
 
 inline Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 inline Index round_up(Index a, Index b) { return ceil_div(a, b) * b; }
 
-// How a row of `width` elements divides into blocks and groups.
+// How a row of `width` elements divides into blocks and scale groups.
 template <class Format>
 struct Depth {
     static constexpr Index PER_BLOCK = BLOCK * Format::PER_WORD, GROUP_BLOCKS = SCALE_GROUP / PER_BLOCK;
@@ -51,7 +57,7 @@ struct Rows {
     }
 };
 
-// Weights: [panel][tap][group] of pieces. A piece is scales [PANEL], offsets [PANEL], words [word][PANEL].
+// Weights: [panel][tap][group] of pieces. A piece is scales [PANEL], offsets [OFFSETS][PANEL], words [word][PANEL].
 template <class Format>
 struct Weights {
     Depth<Format> depth;
@@ -60,10 +66,10 @@ struct Weights {
 
     Weights(Index columns, Index width, Index taps, Word* words = nullptr)
         : depth(width), columns(round_up(columns, COLUMN_UNIT)), taps(taps), words(words) {}
-    Index tap_size() const { return depth.groups * HEADER + depth.blocks * BLOCK * PANEL; }
+    Index tap_size() const { return depth.groups * HEADER<Format> + depth.blocks * BLOCK * PANEL; }
     Index size() const { return columns / PANEL * taps * tap_size(); }
     Word* piece(Index column, Index tap, Index group) const {
-        return words + (column / PANEL * taps + tap) * tap_size() + group * (HEADER + depth.GROUP_BLOCKS * BLOCK * PANEL);
+        return words + (column / PANEL * taps + tap) * tap_size() + group * (HEADER<Format> + depth.GROUP_BLOCKS * BLOCK * PANEL);
     }
 
     // Fills one panel. source(column) gives that column's value function, as for Depth::pack.
@@ -75,23 +81,16 @@ struct Weights {
             const Index n = depth.blocks_in(c) * BLOCK;
             for (Index j = 0; j < PANEL; j++) ((float*)out)[j] = depth.pack(c, source(first + j), packed[j], BLOCK, true);
             for (Index w = 0; w < n; w++)
-                UNROLL for (Index j = 0; j < PANEL; j++) out[HEADER + w * PANEL + j] = packed[j][w];
-            if constexpr (Format::OFFSET)  // cancels the offset that every activation carries
-                for (Index j = 0; j < PANEL; j += LANES) {
-                    Words sum = splat_word(0);
-                    for (Index w = 0; w < n; w++)
-                        sum = Format::dot(sum, splat_word(Format::ZERO), load(out + HEADER + w * PANEL + j));
-                    store(out + PANEL + j, OP(sub_epi32)(splat_word(0), sum));
-                }
+                UNROLL for (Index j = 0; j < PANEL; j++) out[HEADER<Format> + w * PANEL + j] = packed[j][w];
+            if constexpr (Format::OFFSETS > 0) {
+                std::fill(out + PANEL, out + HEADER<Format>, 0);
+                for (Index j = 0; j < PANEL; j += LANES) Format::offsets(out + HEADER<Format> + j, n, PANEL, out + PANEL + j);
+            }
         }
     }
 };
 
-struct Span {
-    Index start, count;
-};
-
-// One tap and one group of a product: the rows that it reads, and where its sums go.
+// One tap and one scale group of a product: the rows that it reads, and where its sums go.
 struct Slice {
     const Word* rows;  // as in TileJob
     Index row_stride, row_count, blocks;

@@ -1,15 +1,8 @@
-// Turns a layer's weights into their packed form, once, at loading.
+// Packs a layer's weights: each column is rounded to the number format, and the columns are laid side by side in the
+// panels that matrix.h describes. This happens once for a model, since Python keeps the result on disk.
 #pragma once
+#include "jobs.h"
 #include "matrix.h"
-#include "threads.h"
-
-// Mirrored in library.py.
-struct Packing {
-    Word* weights;
-    Index columns, width, taps;
-    const void* const* sources;  // per padded column, its [tap][width] values, or null for zeros
-    Index bf16;                  // whether those are bf16 or fp32
-};
 
 inline Vec load_bf16(const std::uint16_t* p, Index n) {
     std::uint16_t part[LANES] = {};
@@ -21,9 +14,9 @@ template <class Format>
 void pack_weights(const Threads& threads, const Packing& job) {
     const Weights<Format> weights(job.columns, job.width, job.taps, job.weights);
     // A thread takes a long run of panels, so that two seldom wait for the same fresh page.
-    const Index panels = weights.columns / PANEL, run = ceil_div(panels, threads.count);
-    threads.run<NoUnit>(ceil_div(panels, run), [&](Index task) {
-        for (Index panel = task * run; panel < std::min(panels, (task + 1) * run); panel++)
+    const Index panels = weights.columns / PANEL;
+    threads.run({.length = panels, .most = panels}, [&](Index, Span run) {
+        for (Index panel = run.start; panel < run.start + run.count; panel++)
             for (Index tap = 0; tap < job.taps; tap++)
                 weights.set(panel * PANEL, tap, [&](Index column) {
                     return [source = job.sources[column], start = tap * job.width, bf16 = job.bf16](Index i, Index n) {

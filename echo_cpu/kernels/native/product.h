@@ -1,29 +1,11 @@
-// A linear layer or causal convolution, with what comes before and after it fused in.
+// A linear layer or a causal convolution, with what comes before and after it fused in.
+//
+// First each input row is normalised or put through Snake, and rounded. Then a task multiplies a block of those rows
+// by a stretch of the weights' columns, and applies SwiGLU, the bias, the gain and the residual to its sums while they
+// are in cache. A convolution is the same product once for each tap, on rows that are shifted by the dilation.
 #pragma once
+#include "jobs.h"
 #include "multiply.h"
-
-// Mirrored in library.py. A null pointer leaves its step out.
-struct Product {
-    Word* weights;
-    Index columns, width, taps, dilation;
-    const float* history;  // the (taps - 1) * dilation rows before x
-    const float* x;
-    Index rows;
-    const float *norm_gain, *norm_shift;  // x = rmsnorm(x) * gain + shift
-    const float *alpha, *inverse_alpha;   // x = snake(x)
-    const float* bias;
-    Index swiglu;       // columns come as 16 of w1, 16 of w3, ...; y = silu(w1) * w3
-    const float* gain;  // y = y * gain
-    Index add;          // out += y, instead of out = y
-    float* out;
-    Index out_width;
-    float eps;
-    const float* transforms;  // for winograd.h
-
-    Index past() const { return (taps - 1) * dilation; }
-    // Rows count from the start of the history.
-    const float* input(Index row) const { return row < past() ? history + row * width : x + (row - past()) * width; }
-};
 
 INLINE Vec snake(Vec x, Vec alpha, Vec inverse_alpha) { return muladd(sine_squared(x * alpha), inverse_alpha, x); }
 
@@ -89,9 +71,9 @@ void product(const Threads& threads, const Method method) {
     const Index rows = method.rows, past = method.past, width = method.job.width, columns = method.job.columns;
     const Index unit = Strassen::SERVES<Format> ? 2 * Strassen::ROWS : Unit::ROWS;  // it pairs its tiles
     const Index height = round_up(ceil_div(rows, ceil_div(rows, Method::HEIGHT)), unit), row_blocks = ceil_div(rows, height);
-    Index breadth = Method::BREADTH;
+    constexpr Index STEP = 64, BREADTH = Method::BREADTH;
     auto rows_of = [&](Index block) { return Span{block * height, std::min(height, rows - block * height)}; };
-    auto columns_from = [&](Index column) { return Span{column, std::min(breadth, columns - column)}; };
+    auto columns_of = [&](Index start, Index count) { return Span{start, std::min(count, columns - start)}; };
     auto room = [&](Scratch& scratch, Index plane) {
         Rows<Format> packed(Method::PLANES * plane, width);
         packed.words = scratch.words(packed.size());
@@ -101,24 +83,25 @@ void product(const Threads& threads, const Method method) {
 
     // Many rows and few weights, as late in the decoder: a task takes its rows from input to output in cache.
     if (row_blocks >= 4 * threads.count && method.weights.size() * sizeof(Word) <= 4 << 20) {
-        return threads.run<Unit>(row_blocks, [&](Index block) {
-            const Span own = rows_of(block);
+        return threads.run<Unit>({.length = row_blocks}, [&](Index, Span block) {
+            const Span own = rows_of(block.start);
             const Index plane = own.count + past;
             const Rows<Format> packed = room(row_scratch, plane);
             method.round({own.start, plane}, packed, 0, plane);
-            for (Index column = 0; column < columns; column += breadth)
-                method.compute(packed, 0, plane, own, columns_from(column));
+            for (Index column = 0; column < columns; column += BREADTH)
+                method.compute(packed, 0, plane, own, columns_of(column, BREADTH));
         });
     }
 
     const Index plane = rows + past, batch = std::max<Index>(4, 16384 / width);
     const Rows<Format> packed = room(shared_scratch, plane);
-    threads.run<NoUnit>(ceil_div(plane, batch), [&](Index task) {
-        method.round({task * batch, std::min(batch, plane - task * batch)}, packed, task * batch, plane);
+    threads.run({.length = ceil_div(plane, batch)}, [&](Index, Span task) {
+        const Index first = task.start * batch;
+        method.round({first, std::min(batch, plane - first)}, packed, first, plane);
     });
-    while (breadth > 64 && row_blocks * ceil_div(columns, breadth) < 4 * threads.count) breadth /= 2;
-    threads.run<Unit>(row_blocks, ceil_div(columns, breadth), [&](Index block, Index task) {
+    const Tasks tasks{.lanes = row_blocks, .length = ceil_div(columns, STEP), .most = BREADTH / STEP};
+    threads.run<Unit>(tasks, [&](Index block, Span steps) {
         const Span own = rows_of(block);
-        method.compute(packed, own.start, plane, own, columns_from(task * breadth));
+        method.compute(packed, own.start, plane, own, columns_of(steps.start * STEP, steps.count * STEP));
     });
 }

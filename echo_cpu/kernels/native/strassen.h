@@ -10,7 +10,6 @@
 #include <type_traits>
 
 #include "matrix.h"
-#include "threads.h"
 
 struct Strassen {
     // With wider or fused instructions the products are too quick to repay the additions.
@@ -41,7 +40,7 @@ struct Strassen {
 
         const Index lines = ceil_div(2 * (PANEL + 1), 3 * tiles);
         for (Index panel = 0; panel < s.panels; panel += 2) {
-            const Word *b11 = s.piece(panel) + HEADER, *b12 = s.piece(panel + 1) + HEADER;
+            const Word *b11 = s.piece(panel) + HEADER<Int16>, *b12 = s.piece(panel + 1) + HEADER<Int16>;
             const Word *b21 = b11 + right_size, *b22 = b12 + right_size;
             for (Index m = 0; m < 7; m++) {
                 auto use = [&](auto operation, const Word* x, const Word* y) {

@@ -1,51 +1,80 @@
-// Work runs on torch's own threads, through torch_parallel_for of its stable C interface.
+// Shares the tasks of one operation among the pool's threads, and keeps each thread's working memory.
+//
+// No result depends on which thread does a task, or on how many there are.
 #pragma once
-#include <atomic>
+#include <algorithm>
 #include <memory>
-#include <stdexcept>
+#include <new>
 #include <vector>
 
-#include "vec.h"
+#include "pool.h"
 
-using ParallelFor = std::int32_t (*)(Index begin, Index end, Index grain, void (*)(Index, Index, void*), void*);
+struct Span {
+    Index start, count;
+};
 
-struct Threads {
-    ParallelFor parallel_for;
-    Index count;
-
-    // Runs task(group, i) for each i below `size`, between Unit::enter() and Unit::leave() on each thread.
-    // A thread starts in a group of its own, so that what the group shares stays in its cache. It then
-    // helps the others, since cores differ in speed and in what else they run.
-    template <class Unit, class Task>
-    void run(Index groups, Index size, Task task) const {
-        struct alignas(64) Counter {
-            std::atomic<Index> next{0};
-        };
-        std::vector<Counter> counters(groups);
-        auto work = [&](Index thread) {
-            Unit::enter();
-            for (Index visited = 0; visited < groups; visited++) {
-                const Index group = (thread * groups / count + visited) % groups;
-                for (Index i; (i = counters[group].next.fetch_add(1, std::memory_order_relaxed)) < size;) task(group, i);
-            }
-            Unit::leave();
-        };
-        auto call = [](Index thread, Index, void* context) { (*static_cast<decltype(work)*>(context))(thread); };
-        if (groups * size <= 1 || count == 1)
-            work(0);
-        else if (parallel_for(0, count, 1, call, &work))
-            throw std::runtime_error("a worker failed");
-    }
-
-    template <class Unit, class Task>
-    void run(Index tasks, Task task) const {
-        run<Unit>(1, tasks, [&](Index, Index i) { task(i); });
-    }
+// A grid of tasks: `lanes` of `length` each. The tasks of a lane share their input.
+struct Tasks {
+    Index lanes = 1, length;
+    Index most = 1;  // how many neighbours a thread may take at once
 };
 
 struct NoUnit {
     static void enter() {}
     static void leave() {}
+};
+
+struct Threads {
+    Pool& pool;
+    Index count;
+
+    // Calls task(lane, span) until the spans cover each lane, between Unit::enter() and Unit::leave().
+    //
+    // A thread starts in a lane of its own, so that the lane's input stays in its cache, and then helps the others.
+    // Spans shorten towards the end, so that fast and slow cores finish together.
+    template <class Unit = NoUnit, class Task>
+    void run(const Tasks tasks, Task task) const {
+        struct alignas(64) Counter {
+            std::atomic<Index> next{0};
+        };
+        std::vector<Counter> counters(tasks.lanes);
+        alignas(64) std::atomic<Index> left{tasks.lanes * tasks.length};
+        std::atomic<bool> failed{false};
+        auto take = [&](Index lane) {
+            if (counters[lane].next >= tasks.length) return Span{};
+            const Index size = std::clamp<Index>(left / (count == 1 ? 1 : 2 * count), 1, tasks.most);
+            const Index start = std::min(counters[lane].next.fetch_add(size), tasks.length);
+            const Span span{start, std::min(size, tasks.length - start)};
+            if (tasks.most > 1) left -= span.count;
+            return span;
+        };
+        auto work = [&](Index thread, Clock::time_point until) {
+            Unit::enter();
+            try {
+                for (Index visited = 0; visited < tasks.lanes;) {
+                    const Index lane = (thread * tasks.lanes / count + visited) % tasks.lanes;
+                    const Span span = take(lane);
+                    if (!span.count) {
+                        visited++;
+                        continue;
+                    }
+                    task(lane, span);
+                    if (thread && Clock::now() >= until) break;
+                }
+            } catch (const std::bad_alloc&) {
+                failed = true;
+            }
+            Unit::leave();
+        };
+        auto call = [](void* context, Index thread, Clock::time_point until) {
+            (*static_cast<decltype(work)*>(context))(thread, until);
+        };
+        if (left <= 1 || count == 1)
+            work(0, Clock::time_point::max());
+        else
+            pool.run(count, call, &work);
+        if (failed) throw std::bad_alloc();
+    }
 };
 
 // Memory that a thread keeps between calls: fresh pages would cost more than many a product.

@@ -1,6 +1,10 @@
-// The innermost loop: one tile of sums, held in registers over one group.
+// The innermost loop of a product. A tile is a few rows by one panel of columns, over one scale group.
+//
+// Its sums stay in registers. Each step loads one word of every column, broadcasts one word of each row, and adds
+// their dot products. At the end the integers are scaled and added to the float sums of the earlier groups.
 #pragma once
-#include "formats.h"
+#include "int8.h"
+#include "threads.h"
 
 constexpr Index PANEL = 2 * LANES;  // columns in a tile
 
@@ -30,23 +34,37 @@ INLINE void accumulate(float* out, Words sum, Vec column_scales, float row_scale
     store(out, muladd(to_float(sum) * column_scales, splat(row_scale), first ? splat(0) : load(out)));
 }
 
-template <class Format>
-struct Tile {
+struct RegisterTile : NoUnit {
     static constexpr Index ROWS = LANES == 16 ? 12 : 6;  // three quarters of the registers hold sums
-    static void enter() {}
-    static void leave() {}
+    static void finish() {}
 
+    static INLINE void fetch_rows(const Word* block) {
+        UNROLL for (Index r = 0; r < ROWS; r++) _mm_prefetch((const char*)(block + r * BLOCK), _MM_HINT_T0);
+    }
+    template <class Format>
+    static INLINE void add(const TileJob& job, Index row, Index column, Words sum) {
+        float* out = job.sums + row * job.sum_stride + column;
+        if constexpr (Format::SCALED)
+            accumulate(out, sum, load(job.column_scales + column), job.row_scales[row], job.first);
+        else
+            store(out, job.first ? as_floats(sum) : as_floats(sum) + load(out));
+    }
+};
+
+// A product calls `run` for each tile, and `finish` before it reads the sums.
+template <class Format>
+struct Tile : RegisterTile {
     static INLINE void run(const TileJob job) {
         Words left[ROWS], right[ROWS];
         UNROLL for (Index r = 0; r < ROWS; r++) {
-            left[r] = Format::OFFSET ? load(job.column_offsets) : splat_word(0);
-            right[r] = Format::OFFSET ? load(job.column_offsets + LANES) : splat_word(0);
+            left[r] = Format::OFFSETS ? load(job.column_offsets) : splat_word(0);
+            right[r] = Format::OFFSETS ? load(job.column_offsets + LANES) : splat_word(0);
         }
         const Word *a = job.rows, *b = job.panel;
         const char* ahead = job.ahead;
         for (Index block = job.blocks; block; block--) {
             ahead = fetch(ahead, job.ahead_lines);
-            UNROLL for (Index r = 0; r < ROWS; r++) _mm_prefetch((const char*)(a + job.row_stride + r * BLOCK), _MM_HINT_T0);
+            fetch_rows(a + job.row_stride);
             for (const Word* end = a + BLOCK; a != end; a += 4, b += 4 * PANEL)
                 UNROLL for (Index k = 0; k < 4; k++) {
                     const Words b0 = load(b + k * PANEL), b1 = load(b + k * PANEL + LANES);
@@ -58,68 +76,45 @@ struct Tile {
                 }
             a += job.row_stride - BLOCK;
         }
-        UNROLL for (Index r = 0; r < ROWS; r++) add(job, r, 0, left[r]), add(job, r, LANES, right[r]);
-    }
-
-    static INLINE void add(const TileJob& job, Index row, Index column, Words sum) {
-        float* out = job.sums + row * job.sum_stride + column;
-        if constexpr (Format::SCALED)
-            accumulate(out, sum, load(job.column_scales + column), job.row_scales[row], job.first);
-        else
-            store(out, job.first ? as_floats(sum) : as_floats(sum) + load(out));
+        UNROLL for (Index r = 0; r < ROWS; r++) add<Format>(job, r, 0, left[r]), add<Format>(job, r, LANES, right[r]);
     }
 };
 
-#ifdef __AMX_BF16__
-// Tiles 0 to 3 hold 32 x 32 sums, 4 and 5 the rows, 6 and 7 the weights.
+#ifndef VNNI
+// Each run of words is summed in 16 bits, in registers, and then added to 32-bit totals in L1.
 template <>
-struct Tile<Bf16> {
-    static constexpr Index ROWS = 32;
-
-    // Other libraries reconfigure the tiles, so each thread sets them for each product.
-    static void enter() {
-        alignas(64) static const struct {
-            std::uint8_t palette[16];
-            std::uint16_t bytes[16];
-            std::uint8_t rows[16];
-        } shapes = {{1}, {64, 64, 64, 64, 64, 64, 64, 64}, {16, 16, 16, 16, 16, 16, 16, 16}};
-        _tile_loadconfig(&shapes);
-    }
-    static void leave() { _tile_release(); }
-
-    static INLINE void run(const TileJob& job) {
-        asm volatile("" ::: "memory");  // GCC's tile loads do not declare what they read
-        float *top = job.sums, *bottom = top + 16 * job.sum_stride;
-        const Index pitch = job.sum_stride * 4;
-        if (job.first) {
-            _tile_zero(0);
-            _tile_zero(1);
-            _tile_zero(2);
-            _tile_zero(3);
-        } else {
-            _tile_loadd(0, top, pitch);
-            _tile_loadd(1, top + 16, pitch);
-            _tile_loadd(2, bottom, pitch);
-            _tile_loadd(3, bottom + 16, pitch);
-        }
-        const Word *a = job.rows, *b = job.panel;
-        const char *ahead = job.ahead, *rows_ahead = job.rows_ahead;
-        for (Index block = job.blocks; block; block--, a += job.row_stride, b += BLOCK * PANEL) {
-            _tile_stream_loadd(4, a, 64);  // the rows pass through L1 without evicting the panel
-            _tile_loadd(6, b, PANEL * 4);
-            _tile_dpbf16ps(0, 4, 6);
-            _tile_loadd(7, b + 16, PANEL * 4);
-            _tile_dpbf16ps(1, 4, 7);
-            _tile_stream_loadd(5, a + 16 * BLOCK, 64);
-            _tile_dpbf16ps(2, 5, 6);
-            _tile_dpbf16ps(3, 5, 7);
-            fetch(rows_ahead, job.rows_ahead_lines), rows_ahead += job.row_stride * 4;
+struct Tile<Int8> : RegisterTile {
+    static INLINE void run(const TileJob job) {
+        Words totals[ROWS][2] = {};
+        const Word *b = job.panel, *offsets = job.column_offsets;
+        const char* ahead = job.ahead;
+        for (Index block = 0; block < job.blocks; block++) {
+            const Word* a = job.rows + block * job.row_stride;
             ahead = fetch(ahead, job.ahead_lines);
+            fetch_rows(a + job.row_stride);
+            for (const Word* end = a + BLOCK; a != end; a += Int8::RUN, b += Int8::RUN * PANEL, offsets += PANEL) {
+                Words left[ROWS], right[ROWS];
+                UNROLL for (Index r = 0; r < ROWS; r++) left[r] = load(offsets), right[r] = load(offsets + LANES);
+                UNROLL for (Index k = 0; k < Int8::RUN; k++) {
+                    const Words b0 = load(b + k * PANEL), b1 = load(b + k * PANEL + LANES);
+                    UNROLL for (Index r = 0; r < ROWS; r++) {
+                        const Words word = splat_word(a[r * BLOCK + k]);
+                        left[r] = Int8::dot(left[r], word, b0);
+                        right[r] = Int8::dot(right[r], word, b1);
+                    }
+                }
+                UNROLL for (Index r = 0; r < ROWS; r++) widen(totals[r][0], left[r]), widen(totals[r][1], right[r]);
+            }
         }
-        _tile_stored(0, top, pitch);
-        _tile_stored(1, top + 16, pitch);
-        _tile_stored(2, bottom, pitch);
-        _tile_stored(3, bottom + 16, pitch);
+        UNROLL for (Index r = 0; r < ROWS; r++)
+            UNROLL for (Index j = 0; j < 2; j++) add<Int8>(job, r, j * LANES, totals[r][j]);
+    }
+
+    static INLINE void widen(Words& total, Words halves) {
+        total = OP(add_epi32)(total, OP(madd_epi16)(halves, splat_word(0x00010001)));
+#ifdef __GNUC__
+        asm("" : "+m"(total));  // or the totals would take the registers of the runs
+#endif
     }
 };
 #endif
