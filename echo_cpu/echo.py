@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from .cache import Cache
 from .engine import Engine
 from .meter import Meter
-from .progress import Progress
-from .request import Request
-from .speech import Speech
-from .stream import Stream
-from .voice import Voice, VoiceSource, encoded, find_voice
+from .pipeline.progress import Progress
+from .pipeline.request import Request
+from .pipeline.speech import Speech
+from .pipeline.stream import Stream
+from .storage.cache import Cache
+from .voices.voice import Voice, VoiceSource, encoded, find_voice
 from .weights.locate import default_model
 
 

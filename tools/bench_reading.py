@@ -22,8 +22,8 @@ import psutil
 
 from echo_cpu import Echo
 from echo_cpu.bench.machine import describe_machine
+from echo_cpu.pipeline.request import Request
 from echo_cpu.reading.documents import parse_document
-from echo_cpu.request import Request
 
 SUBJECTS = ("The keeper", "Dr. Lee", "Her *oldest* friend", "A quiet stranger", "The captain of the ferry")
 DEEDS = ("walked along the shore", "wrote a long letter", "waited by the window", "mended the broken net")

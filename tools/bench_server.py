@@ -29,8 +29,8 @@ import psutil
 from echo_cpu import Echo
 from echo_cpu.audio.encoding import StreamEncoder
 from echo_cpu.bench.machine import describe_machine
-from echo_cpu.voice import Voice
-from echo_cpu.voice_library import VoiceLibrary
+from echo_cpu.voices.library import VoiceLibrary
+from echo_cpu.voices.voice import Voice
 
 FORMATS = ("mp3", "opus", "aac", "flac", "wav", "pcm")
 VOICES = ("alloy", "slt", "rms", "kept")  # the default, two bundled ones, and one from the library

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from echo_cpu import storage
 from echo_cpu.audio.encoding import FORMATS, Encoder, find_format
 from echo_cpu.audio.samples import Samples
 from echo_cpu.errors import EchoError, InputError
+from echo_cpu.storage.files import remove_abandoned, replacing
 from echo_cpu.units import SAMPLE_RATE
 
 EXTENSIONS = {f".{name}": name for name in FORMATS if name != "wav-float"} | {".ogg": "opus"}
@@ -85,9 +85,9 @@ def write_audio(
     """Yield a file to write samples to. It appears at `path` only if the block succeeds."""
     spec = find_format(check_output(path, format))
     path = Path(path).expanduser()
-    storage.remove_abandoned(path)
+    remove_abandoned(path)
     with ExitStack() as stack:
-        scratch = stack.enter_context(storage.replacing(path))
+        scratch = stack.enter_context(replacing(path))
         with _explained(path):
             encoder = Encoder(f"file:{scratch}", spec, spec.file_options, title)
         file = AudioFile(encoder, path)

@@ -10,7 +10,7 @@ from rich.filesize import decimal
 from rich.table import Table
 
 from ..errors import EchoError
-from ..storage import cache_dir
+from ..storage.files import cache_dir
 from .options import Json
 from .terminal import messages, print_json, results
 
@@ -34,7 +34,7 @@ def _by_default(context: typer.Context) -> None:
 @app.command()
 def show(as_json: Json = False) -> None:
     """Show where the cache is and how much it holds."""
-    from ..cache import size_limit
+    from ..storage.cache import size_limit
 
     sizes, limit = {name: _size(cache_dir() / name) for name in _FOLDERS}, size_limit()
     if as_json:

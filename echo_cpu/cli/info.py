@@ -7,7 +7,7 @@ from typing import Any
 
 from rich.table import Table
 
-from ..storage import cache_dir, data_dir
+from ..storage.files import cache_dir, data_dir
 from .options import Json
 from .terminal import print_json, results
 

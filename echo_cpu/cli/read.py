@@ -15,8 +15,8 @@ from .speaking import Session, SpeakingOptions, as_result
 from .terminal import logged_warnings, messages, print_json, results, warn
 
 if TYPE_CHECKING:
+    from ..pipeline.request import Request
     from ..reading.output import Output
-    from ..request import Request
 
 
 @grouped

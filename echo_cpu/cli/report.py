@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from rich.progress import TextColumn
 
-from ..progress import Progress
+from ..pipeline.progress import Progress
 from .terminal import messages, progress_bars
 
 if TYPE_CHECKING:
+    from ..pipeline.speech import Stats
     from ..reading.output import Output
-    from ..speech import Stats
 
 _DOING = {"load": "Loading the model", "voice": "Encoding the voice", "sample": "Sampling", "decode": "Decoding"}
 _LOG_SECONDS = 60  # between lines of progress where there is no terminal for a bar

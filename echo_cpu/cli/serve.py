@@ -40,7 +40,7 @@ def command(
 ) -> None:
     """Serve OpenAI's speech API, and a web page."""
     from ..text.pronunciations import Pronunciations
-    from ..voice import find_voice
+    from ..voices.voice import find_voice
 
     hosts, origins = tuple(allow_host or ()), tuple(allow_origin or ())
     config = Config(host, port, api_key, allow_no_key, hosts, origins, queue, preset)

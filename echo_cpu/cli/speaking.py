@@ -17,10 +17,10 @@ from .terminal import logged_warnings, warn
 
 if TYPE_CHECKING:
     from ..echo import Echo
+    from ..pipeline.request import Request
+    from ..pipeline.speech import Stats
     from ..reading.output import Output
     from ..reading.verifying import Verifier
-    from ..request import Request
-    from ..speech import Stats
     from ..text.planning import Passage
 
 
@@ -65,9 +65,9 @@ class Session:
     def __init__(
         self, options: SpeakingOptions, model: ModelOptions, sampling: SamplingOptions, raw: bool = False
     ) -> None:
-        from ..cache import Cache
+        from ..storage.cache import Cache
         from ..text.pronunciations import Pronunciations
-        from ..voice import find_voice
+        from ..voices.voice import find_voice
 
         if options.output == "-" and options.as_json:
             raise InputError("--json and -o - both need standard output. Write the audio to a file.")
@@ -100,8 +100,8 @@ class Session:
         self._verifier: Verifier | None = None
 
     def request(self, text: "str | Sequence[Passage]", **more: Any) -> "Request":
-        from ..choices import check_redo
-        from ..request import Request
+        from ..pipeline.reading_state import check_redo
+        from ..pipeline.request import Request
 
         request = Request(text, **self._arguments, **more)
         check_redo(self.options.redo or (), request.plan.chunks)
@@ -138,8 +138,8 @@ class Session:
 
     def speak(self, request: "Request", output: "Output", name: str | None, title: str | None = None) -> "Stats":
         """`name` says which text this is, from one run to the next. Without one, the cache is not used."""
-        from ..choices import remembered_choices
-        from ..stream import Stream
+        from ..pipeline.reading_state import remembered_choices
+        from ..pipeline.stream import Stream
         from .report import showing_progress
 
         engine = self.load().engine
@@ -160,7 +160,7 @@ class Session:
         return entry.facts["rtf"] * request.plan.expected_seconds if entry else None
 
     def _pace_key(self, request: "Request") -> str:
-        from ..cache import digest
+        from ..storage.cache import digest
 
         return digest("pace", self.model, request.following, self.options.verify)
 

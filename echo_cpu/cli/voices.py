@@ -24,7 +24,7 @@ def add(
 ) -> None:
     """Add a voice from one recording or several. About 10 s of clean speech are enough."""
     from ..audio.reference import load_reference
-    from ..voice_library import VoiceLibrary
+    from ..voices.library import VoiceLibrary
 
     library = VoiceLibrary()
     library.check_new(name, force=force)
@@ -40,8 +40,8 @@ def add(
 @app.command("list")
 def show(as_json: Json = False) -> None:
     """List the voices."""
-    from ..voice import demo_voices
-    from ..voice_library import VoiceLibrary
+    from ..voices.library import VoiceLibrary
+    from ..voices.voice import demo_voices
 
     entries = VoiceLibrary().list()
     if as_json:
@@ -60,7 +60,7 @@ def show(as_json: Json = False) -> None:
 @app.command()
 def remove(name: Annotated[str, typer.Argument(help="The voice's name.")]) -> None:
     """Remove a voice. What was derived from it stays until `echo-cpu cache clear`."""
-    from ..voice_library import VoiceLibrary
+    from ..voices.library import VoiceLibrary
 
     VoiceLibrary().remove(name)
     messages.print(f"Removed {name}.")

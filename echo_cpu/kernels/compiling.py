@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ..errors import first_line
-from ..storage import cache_dir
+from ..storage.files import cache_dir
 from .cpu import cpu_flags
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import torch
 
-from ..storage import cache_dir, replacing
+from ..storage.files import cache_dir, replacing
 from .cpu import cpu_flags, cpu_name
 from .interface import Arithmetic
 

@@ -15,7 +15,7 @@ from ..errors import InputError
 from .subtitles import subtitle_format, write_subtitles
 
 if TYPE_CHECKING:
-    from ..stream import Stream
+    from ..pipeline.stream import Stream
 
 
 @dataclass(frozen=True)

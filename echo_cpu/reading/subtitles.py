@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from echo_cpu.errors import InputError
-from echo_cpu.storage import replacing
+from echo_cpu.storage.files import replacing
 from echo_cpu.text.cleaning import SPEAKER_TAG
 from echo_cpu.text.splitting import load, middle_cut
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from ..audio.encoding import StreamEncoder
 from ..audio.samples import Samples, silence
 from ..errors import EchoError
-from ..speech import Stats
-from ..stream import Stream
+from ..pipeline.speech import Stats
+from ..pipeline.stream import Stream
 from ..units import SAMPLE_RATE
 from .errors import ApiError, as_api_error
 

@@ -10,7 +10,7 @@ import uvicorn
 from ..echo import Echo
 from ..errors import EchoError
 from ..text.pronunciations import Pronunciations
-from ..voice import Voice
+from ..voices.voice import Voice
 from .app import build_app
 from .config import Config
 from .service import Service

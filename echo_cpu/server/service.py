@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from ..echo import Echo
-from ..stream import Stream
+from ..pipeline.stream import Stream
 from ..text.planning import NoWordsError
 from ..text.pronunciations import Pronunciations
-from ..voice import Voice
+from ..voices.voice import Voice
 from ..weights.locate import BASE_REPO
 from .bodies import SpeechBody
 from .errors import ApiError, blaming

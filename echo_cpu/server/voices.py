@@ -4,8 +4,8 @@ import functools
 
 from ..audio.reference import load_reference
 from ..errors import InputError
-from ..voice import Voice, demo_voices, named_voice, recorded_voice
-from ..voice_library import VoiceEntry, VoiceLibrary
+from ..voices.library import VoiceEntry, VoiceLibrary
+from ..voices.voice import Voice, demo_voices, named_voice, recorded_voice
 from .errors import ApiError, blaming
 
 # OpenAI's own. Some clients allow no others.

@@ -10,7 +10,7 @@ import shutil
 from pathlib import Path
 
 from ..errors import EchoError, first_line
-from ..storage import cache_dir
+from ..storage.files import cache_dir
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ import soundfile
 from echo_cpu import Echo
 from echo_cpu.cli import main
 from echo_cpu.reading.folders import mirrored
-from echo_cpu.voice import demo_voices
+from echo_cpu.voices.voice import demo_voices
 
 DEMO = ["--model", "demo", "--threads", "1"]
 QUICK = [*DEMO, "--steps", "3"]

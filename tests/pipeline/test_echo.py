@@ -9,8 +9,8 @@ from echo_cpu import EchoError, InputError, Voice
 from echo_cpu.engine import Take
 from echo_cpu.meter import Meter
 from echo_cpu.presets import resolve
-from echo_cpu.voice import demo_voices, named_voice
-from echo_cpu.voice_library import VoiceLibrary
+from echo_cpu.voices.library import VoiceLibrary
+from echo_cpu.voices.voice import demo_voices, named_voice
 
 OPENING = "The old lighthouse stood at the edge of the harbour."
 LONG = "The keeper climbed the stairs every evening at dusk. He lit the great lamp and watched the sea."

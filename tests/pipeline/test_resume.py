@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from echo_cpu import InputError, Stream
-from echo_cpu.cache import Cache
-from echo_cpu.choices import remembered_choices
-from echo_cpu.request import Request
+from echo_cpu.pipeline.reading_state import remembered_choices
+from echo_cpu.pipeline.request import Request
+from echo_cpu.storage.cache import Cache
 
 FIRST, SECOND, THIRD = "The old lighthouse stood at the edge of the harbour.", "It was white.", "Ships passed."
 

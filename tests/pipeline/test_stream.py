@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from echo_cpu import EchoError, Stream
-from echo_cpu.request import Request
+from echo_cpu.pipeline.request import Request
 
 TEXT = "Good morning to you all.\n\nHere is the news.\n\nThat was all."
 QUICK = {"steps": 4}

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from echo_cpu import EchoError, Stream
+from echo_cpu.pipeline.request import Request
 from echo_cpu.reading.verifying import Verifier
-from echo_cpu.request import Request
 
 TEXT = "Please close the door when you leave the room tonight."
 

@@ -2,7 +2,7 @@ import pytest
 from openai import OpenAI
 
 from echo_cpu import Echo
-from echo_cpu.voice_library import VoiceLibrary
+from echo_cpu.voices.library import VoiceLibrary
 from tests.server.harness import Spy, serving, until_queued
 
 

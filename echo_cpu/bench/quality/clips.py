@@ -10,7 +10,7 @@ import soundfile
 from ...audio.files import save_audio
 from ...audio.samples import Samples
 from ...errors import InputError
-from ...storage import replacing
+from ...storage.files import replacing
 
 FORMAT_VERSION = 1
 

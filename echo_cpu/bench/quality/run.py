@@ -9,7 +9,7 @@ from typing import Any
 from ...echo import Echo
 from ...listening import likeness
 from ...listening.recognition import Transcriber, word_errors
-from ...voice import Voice
+from ...voices.voice import Voice
 from ..machine import describe_machine
 from .clips import FORMAT_VERSION, Clip, ClipStore, write_json
 from .page import write_page

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from ...audio.samples import Samples, silence
-from ...cache import digest
 from ...echo import Echo
 from ...errors import NoSpeech
-from ...stream import log as stream_log
+from ...pipeline.stream import log as stream_log
+from ...storage.cache import digest
 from ...units import SAMPLE_RATE
-from ...voice import Voice, voice_key
+from ...voices.voice import Voice, voice_key
 from ..machine import describe_machine
 from .clips import Clip, ClipStore
 from .variants import Variant

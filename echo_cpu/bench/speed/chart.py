@@ -4,7 +4,7 @@ import importlib.util
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...storage import replacing
+from ...storage.files import replacing
 from .report import Run
 
 INSTALL = 'pip install ".[charts]" in the echo-cpu folder, or pip install matplotlib'

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import InputError
-from ...storage import replacing
+from ...storage.files import replacing
 from . import chart
 from .report import Run, markdown_table, method, table, verdict
 

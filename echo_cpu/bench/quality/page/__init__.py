@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ....audio.files import save_audio
 from ....audio.samples import Samples
-from ....storage import replacing
+from ....storage.files import replacing
 from .. import tables
 from ..clips import ClipStore
 

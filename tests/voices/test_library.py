@@ -11,7 +11,7 @@ import pytest
 import safetensors.numpy
 
 from echo_cpu.errors import EchoError, InputError
-from echo_cpu.voice_library import VoiceEntry, VoiceLibrary
+from echo_cpu.voices.library import VoiceEntry, VoiceLibrary
 
 SAMPLES = np.random.default_rng(0).uniform(-1, 1, 44_100).astype("f4")
 
@@ -135,7 +135,7 @@ def test_a_full_disk_keeps_the_old_voice(library, monkeypatch):
 RIVAL = """
 import contextlib, pathlib, sys, numpy
 from echo_cpu.errors import InputError
-from echo_cpu.voice_library import VoiceLibrary
+from echo_cpu.voices.library import VoiceLibrary
 library = VoiceLibrary(pathlib.Path(sys.argv[1]))
 print(flush=True)
 sys.stdin.read()
@@ -161,6 +161,6 @@ def test_of_two_processes_adding_a_name_exactly_one_wins(library):
 
 
 def test_a_version_1_voice_opens(library):
-    shutil.copytree(Path(__file__).parent / "data" / "voices-v1", library.folder)
+    shutil.copytree(Path(__file__).parents[1] / "data" / "voices-v1", library.folder)
     assert library.list() == [VoiceEntry("Zoë", 0.2)]
     assert np.array_equal(library.get("Zoë"), (np.arange(8820) % 256 - 128) / 256)

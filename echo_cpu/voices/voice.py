@@ -7,21 +7,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .audio.decoding import Source
-from .audio.reference import load_reference
-from .audio.samples import Resampler, Samples, checked
-from .cache import Cache, digest
-from .errors import InputError
-from .meter import Meter
-from .presets import check_range
-from .units import MAX_REFERENCE_SECONDS, MIN_REFERENCE_SECONDS, SAMPLE_RATE
-from .voice_library import VoiceLibrary
-from .weights.locate import DEMO
+from ..audio.decoding import Source
+from ..audio.reference import load_reference
+from ..audio.samples import Resampler, Samples, checked
+from ..errors import InputError
+from ..meter import Meter
+from ..presets import check_range
+from ..storage.cache import Cache, digest
+from ..units import MAX_REFERENCE_SECONDS, MIN_REFERENCE_SECONDS, SAMPLE_RATE
+from ..weights.locate import DEMO
+from .library import VoiceLibrary
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from .engine import Engine
+    from ..engine import Engine
 
 
 def demo_voices() -> dict[str, Path]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from .audio.files import save_audio
-from .audio.samples import Samples
-from .units import SAMPLE_RATE
+from ..audio.files import save_audio
+from ..audio.samples import Samples
+from ..units import SAMPLE_RATE
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from .cache import digest
-from .engine import Engine, Take
-from .errors import NoSpeech
-from .meter import Meter
-from .presets import Settings
+from ..engine import Engine, Take
+from ..errors import NoSpeech
+from ..meter import Meter
+from ..presets import Settings
+from ..storage.cache import digest
+from ..text.planning import Chunk, split_in_two
+from ..text.splitting import MIN_LOAD, load
 from .request import Request
-from .text.planning import Chunk, split_in_two
-from .text.splitting import MIN_LOAD, load
 
 SILENT_REROLLS = 2
 SPLITS = 2  # deep, so a chunk ends in four parts at most

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from .audio.speed import MAX_SPEED, MIN_SPEED
-from .errors import InputError
-from .presets import CLONE_SAFE_MIN_T, check_range, check_seed, resolve
-from .text.cleaning import has_words
-from .text.planning import NO_WORDS, PAUSE_TAG, Chunk, NoWordsError, Passage, Plan, plan, split_in_two
-from .text.pronunciations import Pronunciations, PronunciationSource
-from .text.splitting import load
-from .text.tokens import tokenize
-from .units import FRAME_SAMPLES, MAX_REFERENCE_SECONDS
-from .voice import Voice, VoiceSource, find_voice
+from ..audio.speed import MAX_SPEED, MIN_SPEED
+from ..errors import InputError
+from ..presets import CLONE_SAFE_MIN_T, check_range, check_seed, resolve
+from ..text.cleaning import has_words
+from ..text.planning import NO_WORDS, PAUSE_TAG, Chunk, NoWordsError, Passage, Plan, plan, split_in_two
+from ..text.pronunciations import Pronunciations, PronunciationSource
+from ..text.splitting import load
+from ..text.tokens import tokenize
+from ..units import FRAME_SAMPLES, MAX_REFERENCE_SECONDS
+from ..voices.voice import Voice, VoiceSource, find_voice
 
 MAX_CONTINUED_SECONDS = 20
 _SHARED_SECONDS = 25  # for a recording and the speech after it, of the window's 29.7

@@ -15,8 +15,8 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from .errors import InputError
-from .storage import cache_dir, replacing
+from ..errors import InputError
+from .files import cache_dir, replacing
 
 log = logging.getLogger(__name__)
 

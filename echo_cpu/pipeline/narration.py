@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .audio.samples import Samples
-from .cache import Cache, digest
-from .choices import Choices
-from .engine import Engine
-from .meter import Meter
-from .model.codec_layers import State
+from ..audio.samples import Samples
+from ..engine import Engine
+from ..meter import Meter
+from ..model.codec_layers import State
+from ..storage.cache import Cache, digest
+from ..voices.voice import encoded
+from .reading_state import Choices
 from .request import Request
-from .takes import Part, Taker, rerolled
-from .voice import encoded
+from .running import Part, Taker, rerolled
 
 VERIFY_REROLLS = 2
 OPENING_FRAMES = 256  # 12 s are enough for a voice, and every further second costs attention in each pass

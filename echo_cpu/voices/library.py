@@ -15,9 +15,9 @@ import filelock
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
-from echo_cpu import storage
 from echo_cpu.audio.samples import Samples, checked
 from echo_cpu.errors import EchoError, InputError
+from echo_cpu.storage.files import data_dir, replacing
 from echo_cpu.units import MAX_REFERENCE_SECONDS, MIN_REFERENCE_SECONDS, SAMPLE_RATE
 
 _FORMAT = "echo-cpu-voice"
@@ -42,7 +42,7 @@ class VoiceLibrary:
     """Names are matched regardless of case and Unicode normal form, on every system alike."""
 
     def __init__(self, folder: Path | None = None) -> None:
-        self.folder = folder or storage.data_dir() / "voices"
+        self.folder = folder or data_dir() / "voices"
 
     def __contains__(self, name: str) -> bool:
         """False for anything that is not a valid name, such as a path."""
@@ -76,7 +76,7 @@ class VoiceLibrary:
         data = safetensors.numpy.save({"samples": samples}, metadata)
         with self._changing():
             self.check_new(name, force=force)
-            with storage.replacing(path) as scratch:
+            with replacing(path) as scratch:
                 scratch.write_bytes(data)
         return VoiceEntry(name, seconds)
 

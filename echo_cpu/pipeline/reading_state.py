@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from .cache import Cache, digest
-from .errors import InputError
+from ..errors import InputError
+from ..storage.cache import Cache, digest
+from ..text.planning import Chunk
+from ..voices.voice import voice_key
 from .request import Request
-from .text.planning import Chunk
-from .voice import voice_key
 
 _ENOUGH_SECONDS = 3.0  # to take a voice from
 _SEARCHED = 8  # chunks

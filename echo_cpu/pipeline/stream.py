@@ -8,21 +8,21 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import NamedTuple, Self
 
-from .audio.joining import Joiner
-from .audio.samples import Samples
-from .audio.speed import SpeedChanger
-from .cache import Cache
-from .choices import Choices, first_choices
-from .engine import Engine
-from .errors import Cancelled
-from .meter import Meter
-from .model.codec_layers import State
+from ..audio.joining import Joiner
+from ..audio.samples import Samples
+from ..audio.speed import SpeedChanger
+from ..engine import Engine
+from ..errors import Cancelled
+from ..meter import Meter
+from ..model.codec_layers import State
+from ..storage.cache import Cache
+from ..text.frames import estimate_frames
+from ..units import SAMPLE_RATE
 from .narration import Listener, Narration, Piece
 from .progress import Progress, Tracker
+from .reading_state import Choices, first_choices
 from .request import Request
 from .speech import Stats
-from .text.frames import estimate_frames
-from .units import SAMPLE_RATE
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""Reference recordings, and the library that keeps them under names."""
