@@ -138,14 +138,14 @@ class Session:
 
     def speak(self, request: "Request", output: "Output", name: str | None, title: str | None = None) -> "Stats":
         """`name` says which text this is, from one run to the next. Without one, the cache is not used."""
-        from ..pipeline.reading_state import remembered_choices
+        from ..pipeline.reading_state import remembered_state
         from ..pipeline.stream import Stream
         from .report import showing_progress
 
         engine = self.load().engine
         cache, choices = None, None
         if name is not None and self.options.cache:
-            cache, choices = self.cache, remembered_choices(self.cache, name, request, self.options.redo or ())
+            cache, choices = self.cache, remembered_state(self.cache, name, request, self.options.redo or ())
         with showing_progress() as show:
             stream = Stream(engine, request, on_progress=show, cache=cache, choices=choices, listener=self._verifier)
             output.write(stream, title)

@@ -1,5 +1,5 @@
 """One generation: from a piece of text to latents, and between latents and samples."""
 
-from .engine import Engine, Take
+from .engine import Engine, Generation
 
-__all__ = ["Engine", "Take"]
+__all__ = ["Engine", "Generation"]

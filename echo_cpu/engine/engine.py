@@ -40,7 +40,7 @@ MAX_REFERENCE_FRAMES = 10 * MAX_FRAMES
 
 
 @dataclass(frozen=True)
-class Take:
+class Generation:
     latents: Tensor  # [frames, latent size], cut at the end of speech; empty if the model said nothing
     complete: bool  # False if words may be missing, as when speech ran to the window's end
 
@@ -133,7 +133,7 @@ class Engine:
         meter: Meter,
         *,
         raw: bool = False,
-    ) -> Take:
+    ) -> Generation:
         """Sample `text` in one window, and again in a larger one for as long as speech runs out of it.
 
         `speaker` is latents, from `encode` or an earlier take. A pinned window is never changed, and `raw`
@@ -154,12 +154,12 @@ class Engine:
             end = self.ending.end(latents)
             silence = len(latents) - end
             if raw and (cut := first_flat(latents)) < end:
-                return Take(latents[:cut], False)
+                return Generation(latents[:cut], False)
             if silence < CLEARANCE and len(latents) < frames:
                 keep = None  # the end was foreseen wrongly
             elif silence >= CLEARANCE or pinned or frames == MAX_FRAMES:
                 ended = silence >= (PINNED_CLEARANCE if pinned else CLEARANCE)
-                return Take(latents[:end], ended and could_hold(end, text))
+                return Generation(latents[:end], ended and could_hold(end, text))
             else:
                 frames = min(MAX_FRAMES, max(2 * frames, estimate_frames(text)))
             meter.retries += 1
@@ -173,7 +173,7 @@ class Engine:
         meter: Meter,
         *,
         prefix: Tensor | None = None,
-    ) -> Iterator[Take]:
+    ) -> Iterator[Generation]:
         """Sample `settings.block_frames` at a time, each block seeing those before, until speech ends.
 
         The takes follow each other, and only the last can be incomplete. `prefix` is the latents of a
@@ -204,9 +204,9 @@ class Engine:
             silence = len(latents) - end
             if silence >= BLOCK_CLEARANCE or len(latents) == window:
                 ended = silence >= (PINNED_CLEARANCE if settings.frames else CLEARANCE)
-                yield Take(latents[given:end], ended and could_hold(end, text))
+                yield Generation(latents[given:end], ended and could_hold(end, text))
                 return
-            yield Take(latents[given:end], True)
+            yield Generation(latents[given:end], True)
             given = end
 
     def decode(

@@ -14,7 +14,7 @@ from ..meter import Meter
 from ..model.codec_layers import State
 from ..storage.cache import Cache, digest
 from ..voices.voice import encoded
-from .reading_state import Choices
+from .reading_state import ReadingState
 from .request import Request
 from .running import Part, Taker, rerolled
 
@@ -32,7 +32,7 @@ class Listener(Protocol):
 
 
 @dataclass(frozen=True)
-class Piece:
+class LatentBlock:
     """Latents to decode. A signal is one piece or, when it is sampled live in blocks, several."""
 
     latents: Tensor
@@ -49,7 +49,7 @@ class Narration:
         engine: Engine,
         request: Request,
         meter: Meter,
-        choices: Choices,
+        choices: ReadingState,
         cache: Cache | None,
         listener: Listener | None,
     ) -> None:
@@ -61,21 +61,21 @@ class Narration:
         self._generated: set[str] = set()  # the texts that this run has had to sample
         self._prepared = False
 
-    def pieces(self, index: int) -> Iterator[Piece]:
+    def pieces(self, index: int) -> Iterator[LatentBlock]:
         """Those of one chunk, at least one."""
         text = self.request.plan.chunks[index].text
         live = self.request.low_latency and self.request.settings.block_frames
         if self.listener:
             parts, pieces = self._verified(index, text, self.listener)
         elif live and (parts := (yield from self._live(index, text))):
-            pieces = [Piece(parts[0].latents[:0])]  # only to end the chunk
+            pieces = [LatentBlock(parts[0].latents[:0])]  # only to end the chunk
         else:
             parts, pieces = self._attempt(index, text, 0)
         self.reused += text not in self._generated
         self._warn_of_losses(parts)
         yield from pieces
 
-    def decode(self, piece: Piece, state: State, meter: Meter) -> Iterator[Samples]:
+    def decode(self, piece: LatentBlock, state: State, meter: Meter) -> Iterator[Samples]:
         """`state` is shared by the pieces of a signal."""
         if piece.samples is not None:
             yield piece.samples
@@ -96,10 +96,10 @@ class Narration:
         if cache and tiles:
             cache.put("audio", key, [np.concatenate(tiles)])
 
-    def _attempt(self, index: int, text: str, attempt: int) -> tuple[list[Part], list[Piece]]:
+    def _attempt(self, index: int, text: str, attempt: int) -> tuple[list[Part], list[LatentBlock]]:
         taker = self._taker(index, text, attempt)
         parts = self._opening_parts(text) if self._is_opening(text, attempt) else self._parts(taker, text)
-        pieces = [Piece(part.latents, ends_chunk=False, pause_after=part.pause_after) for part in parts]
+        pieces = [LatentBlock(part.latents, ends_chunk=False, pause_after=part.pause_after) for part in parts]
         pieces[0] = replace(pieces[0], prefix=taker.prefix)
         pieces[-1] = replace(pieces[-1], ends_chunk=True)
         return parts, pieces
@@ -163,7 +163,7 @@ class Narration:
                 self.engine.expect((chunk.text for chunk in self.request.plan.chunks), self.request.following)
                 self.engine.prepare(self.request.settings, self.meter)
 
-    def _live(self, index: int, text: str) -> Generator[Piece, None, list[Part]]:
+    def _live(self, index: int, text: str) -> Generator[LatentBlock, None, list[Part]]:
         """Hand on each block as it is sampled. No parts if nothing was said, and the usual way is to be taken."""
         taker = self._taker(index, text, 0)
         # Kept as blocks, because decoding them in one piece would round differently.
@@ -173,7 +173,7 @@ class Narration:
         for block in kept or (Part(text, take.latents, take.complete) for take in taker.blocks(text)):
             if len(block.latents):
                 first = not any(len(earlier.latents) for earlier in blocks)
-                yield Piece(block.latents, taker.prefix if first else None, ends_signal=False, ends_chunk=False)
+                yield LatentBlock(block.latents, taker.prefix if first else None, ends_signal=False, ends_chunk=False)
             blocks.append(block)
         whole = replace(blocks[-1], latents=torch.cat([block.latents for block in blocks]))
         if not len(whole.latents):
@@ -184,7 +184,7 @@ class Narration:
             self._opening[text] = [whole]
         return [whole]
 
-    def _verified(self, index: int, text: str, listener: Listener) -> tuple[list[Part], list[Piece]]:
+    def _verified(self, index: int, text: str, listener: Listener) -> tuple[list[Part], list[LatentBlock]]:
         """The first attempt that passes, else the least wrong."""
         # Reports from this decoding would be taken for those of the chunk that is being written.
         quiet = Meter(cancel=self.meter.cancel, stages=self.meter.stages)

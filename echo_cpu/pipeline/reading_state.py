@@ -15,24 +15,24 @@ _LANDMARKS = 64  # chunks by which an edited document is told from another of th
 
 
 @dataclass(frozen=True)
-class Choices:
+class ReadingState:
     opening: tuple[str, ...] = ()  # without a reference: the texts whose speech is the reference for the rest
     redone: dict[str, int] = field(default_factory=dict)  # how often, by a chunk's text
 
 
-def first_choices(request: Request) -> Choices:
+def first_state(request: Request) -> ReadingState:
     chunks = request.plan.chunks
     if request.voice is not None or len(chunks) == 1:
-        return Choices()
+        return ReadingState()
     # A title is too short to be a reference. Speaking a later chunk first is better, but keeps a listener waiting.
     for chunk in () if request.low_latency else chunks[:_SEARCHED]:
         if chunk.expected_seconds >= _ENOUGH_SECONDS:
-            return Choices((chunk.text,))
+            return ReadingState((chunk.text,))
     leading: dict[str, float] = {}
     for chunk in chunks[:_SEARCHED]:
         if sum(leading.values()) < _ENOUGH_SECONDS:
             leading[chunk.text] = chunk.expected_seconds
-    return Choices(tuple(leading))
+    return ReadingState(tuple(leading))
 
 
 def check_redo(numbers: Iterable[int], chunks: Sequence[Chunk]) -> None:
@@ -44,12 +44,12 @@ def check_redo(numbers: Iterable[int], chunks: Sequence[Chunk]) -> None:
             )
 
 
-def remembered_choices(cache: Cache, name: str, request: Request, redo: Sequence[int] = ()) -> Choices:
+def remembered_state(cache: Cache, name: str, request: Request, redo: Sequence[int] = ()) -> ReadingState:
     """The choices of the last reading of `name` with this request's voice, settings and seed.
 
     The opening stays what it was even if that very passage has been edited, so the other chunks stay too.
     """
-    chunks, opening, redone = request.plan.chunks, first_choices(request).opening, {}
+    chunks, opening, redone = request.plan.chunks, first_state(request).opening, {}
     check_redo(redo, chunks)
     key = digest(name, voice_key(request.voice), request.settings, request.seed)
     landmarks = [digest(chunk.text)[:12] for chunk in chunks[:_LANDMARKS]]
@@ -61,4 +61,4 @@ def remembered_choices(cache: Cache, name: str, request: Request, redo: Sequence
         redone[text] = redone.get(text, 0) + 1
     if opening or redone:
         cache.put("notes", key, facts={"opening": opening, "redone": redone, "landmarks": landmarks})
-    return Choices(opening, redone)
+    return ReadingState(opening, redone)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from ..engine import Engine, Take
+from ..engine import Engine, Generation
 from ..errors import NoSpeech
 from ..meter import Meter
 from ..presets import Settings
@@ -51,7 +51,7 @@ class Taker:
         modes = self.request.raw, self.request.pinned
         return digest(self.engine.identity(self.settings), self._prompt(text), self.seed, modes, *latents)
 
-    def blocks(self, text: str) -> Iterator[Take]:
+    def blocks(self, text: str) -> Iterator[Generation]:
         return self.engine.generate_blocks(
             self._prompt(text), self.speaker, self.settings, self.seed, self.meter, prefix=self.prefix
         )
@@ -69,7 +69,7 @@ class Taker:
         rest = replace(self, prefix=None).parts(tail.text, splits - 1)
         return [*first, replace(last, pause_after=head.pause_after), *rest]
 
-    def _audible(self, text: str) -> Take:
+    def _audible(self, text: str) -> Generation:
         for count in range(1 if self.request.pinned else 1 + SILENT_REROLLS):
             self.meter.retries += bool(count)
             take = replace(self, seed=rerolled(self.seed, count))._once(text)
@@ -77,11 +77,11 @@ class Taker:
                 return take
         raise NoSpeech(f'The model gave only silence for "{text}". Reword it, or try another --seed.')
 
-    def _once(self, text: str) -> Take:
+    def _once(self, text: str) -> Generation:
         if self.prefix is None and self.settings.block_frames is None:
             return self.engine.generate(text, self.speaker, self.settings, self.seed, self.meter, raw=self.request.raw)
         takes = list(self.blocks(text))
-        return Take(torch.cat([take.latents for take in takes]), takes[-1].complete)
+        return Generation(torch.cat([take.latents for take in takes]), takes[-1].complete)
 
     def _prompt(self, text: str) -> str:
         continuation = self.request.continuation

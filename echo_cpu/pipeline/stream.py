@@ -18,9 +18,9 @@ from ..model.codec_layers import State
 from ..storage.cache import Cache
 from ..text.frames import estimate_frames
 from ..units import SAMPLE_RATE
-from .narration import Listener, Narration, Piece
+from .narration import LatentBlock, Listener, Narration
 from .progress import Progress, Tracker
-from .reading_state import Choices, first_choices
+from .reading_state import ReadingState, first_state
 from .request import Request
 from .speech import Stats
 
@@ -52,7 +52,7 @@ class Stream:
         *,
         on_progress: Callable[[Progress], None] | None = None,
         cache: Cache | None = None,
-        choices: Choices | None = None,
+        choices: ReadingState | None = None,
         listener: Listener | None = None,
         overlap: bool | None = None,
     ) -> None:
@@ -60,7 +60,7 @@ class Stream:
         costs = [request.settings.frames or estimate_frames(chunk.text) for chunk in request.plan.chunks]
         self._tracker = Tracker(costs, on_progress)
         self._meter = Meter(self._tracker.advance, warnings=list(request.warnings))
-        self._narration = Narration(engine, request, self._meter, choices or first_choices(request), cache, listener)
+        self._narration = Narration(engine, request, self._meter, choices or first_state(request), cache, listener)
         self._overlap = engine.placement.device == "hybrid" if overlap is None else overlap
         self.timeline: list[Spoken] = []  # the chunks so far
         self.finished = False  # by reaching the end, failing or being closed
@@ -183,7 +183,7 @@ class Stream:
             for index, chunk in enumerate(plan.chunks):
                 if index:
                     yield None
-                start, signal = self._made, list[Piece]()
+                start, signal = self._made, list[LatentBlock]()
                 while not (signal and signal[-1].ends_chunk):
                     tiles = self._signal(pieces, signal)
                     yield from tiles if self._request.raw else joiner.chunk(tiles)
@@ -193,7 +193,7 @@ class Stream:
                 yield from joiner.pause(chunk.pause_after)
             next(pieces, None)  # let them end, since closing them early counts as cancelling
 
-    def _signal(self, pieces: Iterator[Piece], taken: list[Piece]) -> Iterator[Samples]:
+    def _signal(self, pieces: Iterator[LatentBlock], taken: list[LatentBlock]) -> Iterator[Samples]:
         """Decode pieces up to the end of one signal, noting them in `taken`."""
         state: State = {}
         while True:
@@ -202,7 +202,7 @@ class Stream:
             if taken[-1].ends_signal:
                 return
 
-    def _pieces(self) -> Generator[Piece, None, None]:
+    def _pieces(self) -> Generator[LatentBlock, None, None]:
         for index in range(len(self._request.plan.chunks)):
             for piece in self._narration.pieces(index):
                 if piece.ends_chunk:
@@ -210,7 +210,7 @@ class Stream:
                 yield piece
 
 
-def _ahead(pieces: Iterator[Piece], meter: Meter) -> Generator[Piece, None, None]:
+def _ahead(pieces: Iterator[LatentBlock], meter: Meter) -> Generator[LatentBlock, None, None]:
     """The same pieces, each made in a thread while the caller works on the one before."""
     with ThreadPoolExecutor(1, "sampler") as worker:
         try:

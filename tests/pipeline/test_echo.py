@@ -6,7 +6,7 @@ import soundfile
 import torch
 
 from echo_cpu import EchoError, InputError, Voice
-from echo_cpu.engine import Take
+from echo_cpu.engine import Generation
 from echo_cpu.meter import Meter
 from echo_cpu.presets import resolve
 from echo_cpu.voices.library import VoiceLibrary
@@ -70,7 +70,7 @@ def answering(tts, monkeypatch, answer):
     def generate(text, speaker, settings, seed, meter, raw):
         asked.append((text, seed))
         frames, complete = answer(text, seed)
-        return Take(torch.ones(frames, 80), complete)
+        return Generation(torch.ones(frames, 80), complete)
 
     monkeypatch.setattr(tts.engine, "generate", generate)
     return asked

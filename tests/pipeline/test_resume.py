@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from echo_cpu import InputError, Stream
-from echo_cpu.pipeline.reading_state import remembered_choices
+from echo_cpu.pipeline.reading_state import remembered_state
 from echo_cpu.pipeline.request import Request
 from echo_cpu.storage.cache import Cache
 
@@ -14,7 +14,7 @@ FIRST, SECOND, THIRD = "The old lighthouse stood at the edge of the harbour.", "
 
 def read(tts, *paragraphs, redo=(), listener=None, **options):
     request, cache = Request("\n\n".join(paragraphs), **{"steps": 3, **options}), Cache()
-    choices = remembered_choices(cache, "book", request, redo)
+    choices = remembered_state(cache, "book", request, redo)
     stream = Stream(tts.engine, request, cache=cache, choices=choices, listener=listener)
     return np.concatenate(list(stream)), stream.stats
 

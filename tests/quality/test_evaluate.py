@@ -16,7 +16,7 @@ from echo_cpu.bench.quality.speaking import Speaker
 from echo_cpu.bench.quality.variants import Comparison, Variant
 from echo_cpu.bench.quality.verdicts import WORSE, verdict
 from echo_cpu.cli import main
-from echo_cpu.engine import Take
+from echo_cpu.engine import Generation
 
 SHORT = [prompt for prompt in built_in() if prompt.kind == "short"][:5]
 FAST = Variant("fast", "fast", {"preset": "fast"})
@@ -98,7 +98,7 @@ def test_whatever_changes_a_clip_changes_its_key(demo, store):
 
 
 def test_silence_loses_every_word_and_does_not_end_the_run(demo, store, monkeypatch):
-    monkeypatch.setattr(demo.engine, "generate", lambda *_, **__: Take(torch.zeros(0, 80), True))
+    monkeypatch.setattr(demo.engine, "generate", lambda *_, **__: Generation(torch.zeros(0, 80), True))
     results = evaluate(demo, DEAF, store, Comparison(["fast"], "fast"), SHORT[:1], [demo.voice("slt")], [0])
     assert (results["rows"][0]["wer"], results["rows"][0]["likeness"]) == (1, 0)
     assert any("silence" in warning for warning in results["clips"][0]["warnings"])
