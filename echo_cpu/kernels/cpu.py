@@ -17,7 +17,7 @@ MEMBERSHIP = Path("/proc/self/cgroup")
 
 @functools.cache
 def cpu_flags() -> frozenset[str]:
-    """The instruction sets that matter here. ATEN_CPU_CAPABILITY caps them, as it caps torch."""
+    """The instruction sets that matter here. The variables that cap torch's cap these too."""
     if hasattr(torch.cpu, "get_capabilities"):
         has = torch.cpu.get_capabilities()
         found = {name: has.get(name) for name in ("avx_vnni", "avx512_vnni", "avx512_bf16", "amx_bf16")}
@@ -28,6 +28,8 @@ def cpu_flags() -> frozenset[str]:
         queries["amx_bf16"] = "amx_tile"
         found = {name: getattr(torch.cpu, f"_is_{query}_supported")() for name, query in queries.items()}
     flags = frozenset(name for name, present in found.items() if present)
+    if os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper() == "AVX512_CORE_VNNI":
+        flags &= {"avx2", "avx512", "avx512_vnni"}
     cap = os.environ.get("ATEN_CPU_CAPABILITY")
     return frozenset() if cap == "default" else flags & {"avx2"} if cap == "avx2" else flags
 

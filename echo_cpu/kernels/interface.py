@@ -4,14 +4,21 @@ The operations are as large as they are so that an implementation can fuse what 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from .threads import thread_count, torch_threads
+
 RMS_EPS = 1e-5
+
+# store(layout, count, pack) gives the `count` words that `pack` makes, perhaps without calling it.
+Store = Callable[[str, int, Callable[[], np.ndarray]], np.ndarray]
 
 
 class Norm(NamedTuple):
@@ -57,12 +64,15 @@ class Convolution(Protocol):
 class Arithmetic(ABC):
     precision: str  # as `--precision` names it, or fp16
     description: str  # tells it from every other arithmetic
-    weight_bytes: int = 2
+    version: str | None = None  # if its results repeat to the last bit: changes with whatever changes them
     device = torch.device("cpu")
 
-    @property
-    def precise(self) -> "Arithmetic":
-        """The arithmetic for layers that need at least 16 bits."""
+    def running(self) -> AbstractContextManager[None]:
+        """The model runs inside this, which gives torch's own operators the threads that suit the arithmetic."""
+        return torch_threads(thread_count())
+
+    def storing(self, store: Store) -> "Arithmetic":
+        """The same arithmetic for one layer, which keeps its packed weights in `store` if it packs them."""
         return self
 
     def keep(self, tensor: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 
 import torch
 import torch.nn.functional as F
+from einops import rearrange
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -130,9 +131,12 @@ class _Convolution:
         blas = ops.dtype == torch.float32 and ops.device.type == "cpu" and not ops.onednn
         self.transformed = blas and winograd.suits(conv, least_channels=192)
         if self.transformed:
-            self.weight = winograd.transform_weights(conv.weight).permute(0, 2, 3, 1).contiguous()
+            self.weight = rearrange(
+                winograd.transform_weights(conv.weight), "point out half inp -> point half inp out"
+            ).contiguous()
         else:  # [rows, channels] is a channels-last image one pixel high, which oneDNN takes without a copy
-            self.weight = conv.weight.to(ops.device, ops.dtype, copy=True).contiguous()[:, None].permute(0, 3, 1, 2)
+            weight = conv.weight.to(ops.device, ops.dtype, copy=True).contiguous()
+            self.weight = rearrange(weight[:, None], "out height taps inp -> out inp height taps")
         self.bias = ops.keep(conv.bias).to(ops.dtype)
         alpha = None if conv.snake is None else ops.keep(conv.snake)
         self.snake = None if alpha is None else (alpha, pointwise.inverse_alpha(alpha))
@@ -147,6 +151,6 @@ class _Convolution:
         if self.transformed:
             y = winograd.convolve(x, self.weight, self.dilation).add_(self.bias)
         else:
-            image = x.to(self.ops.dtype)[None, None].permute(0, 3, 1, 2)
+            image = rearrange(x.to(self.ops.dtype)[None, None], "batch height rows inp -> batch inp height rows")
             y = F.conv2d(image, self.weight, self.bias, dilation=(1, self.dilation))[0, :, 0].T.float()
         return y if add_to is None else y.add_(add_to)

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,14 +13,15 @@ from .portable import TorchArithmetic
 FLOOR_DB = {"fp32": 100, "int16": 58, "bf16": 38, "int8": 24}
 
 
-def snr_db(expected: Tensor, actual: Tensor) -> float:
+def snr_db(expected: Tensor | np.ndarray, actual: Tensor | np.ndarray) -> float:
     """Signal over error, in decibels. NaN if either is not finite."""
-    expected, actual = expected.double(), actual.double()
+    expected, actual = torch.as_tensor(expected).double(), torch.as_tensor(actual).double()
     return float(20 * torch.log10(expected.norm() / (actual - expected).norm()))
 
 
 def passes_check(ops: Arithmetic) -> bool:
-    pairs = zip(_probe(TorchArithmetic()), _probe(ops), strict=True)
+    with ops.running():
+        pairs = zip(_probe(TorchArithmetic()), _probe(ops), strict=True)
     return all(snr_db(*row) >= FLOOR_DB[ops.precision] for pair in pairs for row in zip(*pair, strict=True))
 
 

@@ -10,6 +10,7 @@ import torch
 from .cpu import usable_cores
 
 _count: int | None = None
+_FIRST_PROCESS = os.getpid()
 _this_thread = threading.local()
 
 
@@ -36,8 +37,8 @@ def torch_threads(count: int) -> Iterator[None]:
     """Give torch's operators this many threads for a while. The native kernels keep all of theirs."""
     # Not torch's own count: a thread that first meets torch during another's block inherits that block's.
     before = getattr(_this_thread, "count", None)
-    _this_thread.count = count
-    torch.set_num_threads(count)
+    _this_thread.count = count if os.getpid() == _FIRST_PROCESS else 1  # after a fork, OpenMP waits for lost threads
+    torch.set_num_threads(_this_thread.count)
     try:
         yield
     finally:

@@ -7,6 +7,7 @@ the signal, so four outputs take 13 products instead of 28.
 
 import torch
 import torch.nn.functional as F
+from einops import rearrange
 from torch import Tensor
 
 from .interface import ConvWeights
@@ -36,7 +37,7 @@ def suits(conv: ConvWeights, least_channels: int) -> bool:
 
 def transform_weights(weight: Tensor) -> Tensor:
     """From [out, taps, in] to [point, out, 2 taps, in]."""
-    halves = F.pad(weight.float(), (0, 0, 0, 1)).unflatten(1, (2, GROUP))
+    halves = rearrange(F.pad(weight.float(), (0, 0, 0, 1)), "out (half tap) inp -> out half tap inp", half=2)
     return torch.einsum("pk,ohki->pohi", FILTER, halves)
 
 
@@ -46,7 +47,8 @@ def convolve(x: Tensor, weights: Tensor, dilation: int) -> Tensor:
     groups = -(-rows // step)
     x = F.pad(x, (0, 0, 0, (groups + 2) * step - len(x)))
     windows = x.view(-1, dilation * x.shape[1]).unfold(0, PLANES, GROUP).mT  # [group, point, dilation * in]
-    points = (INPUT @ windows).transpose(0, 1).reshape(PLANES, -1, x.shape[1])
+    points = rearrange(INPUT @ windows, "group point (phase inp) -> point (group phase) inp", phase=dilation)
     sums = points[:, :-dilation] @ weights[:, 0]
     sums[:-1].baddbmm_(points[:-1, dilation:], weights[:-1, 1])
-    return (OUTPUT @ sums.view(PLANES, groups, -1).transpose(0, 1)).view(groups * step, -1)[:rows]
+    outputs = OUTPUT @ rearrange(sums, "point (group phase) out -> group point (phase out)", phase=dilation)
+    return rearrange(outputs, "group place (phase out) -> (group place phase) out", phase=dilation)[:rows]

@@ -32,10 +32,13 @@ class Pca:
     mean: Tensor
     scale: float
 
+    def expand(self, latents: Tensor) -> Tensor:
+        return latents / self.scale @ self.components + self.mean
+
 
 def _stride(w: Scope) -> int:
     """Of a resampling convolution, whose kernel covers two strides."""
-    return w["conv.weight"].shape[2] // 2
+    return w.shape("conv.weight")[2] // 2
 
 
 class Decoder:
@@ -58,7 +61,7 @@ class Decoder:
         """Samples for latents [frames, latent size], `tile` frames at a time. `state` carries on a signal."""
         for start in range(0, len(latents), SLOW_TILE):
             frames = latents[start : start + SLOW_TILE]
-            x = run(self.slow, frames / self.pca.scale @ self.pca.components + self.pca.mean, state)
+            x = run(self.slow, self.pca.expand(frames), state)
             for rows in x.split((tile or fast_tile(thread_count())) * len(x) // len(frames)):
                 yield run(self.fast, rows, state)[:, 0].tanh()
 

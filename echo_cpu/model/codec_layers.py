@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from einops import rearrange
 from torch import Tensor
 
 from ..kernels.interface import ConvWeights, KeyValues
@@ -51,15 +52,17 @@ class Conv:
         up: int = 1,
         may_transform: bool = False,
     ) -> None:
-        weight, bias = w["conv.weight"], w["conv.bias"]
-        if up > 1:  # transposed, [in, out, taps * up]: the kernel's later part meets the earlier row
-            weight = weight.unflatten(2, (-1, up)).flip(2).permute(3, 1, 2, 0).flatten(0, 1)
-            bias = bias.repeat(up)
-        else:  # [out, in, taps * down]
-            weight = weight.unflatten(2, (-1, down)).permute(0, 2, 3, 1).flatten(2)
-        snake = None if alpha is None else alpha.flatten().repeat(down)
-        self.convolve = w.ops.convolution(ConvWeights(weight, bias, dilation, snake, may_transform))
-        self.down, self.up, self.past = down, up, (weight.shape[1] - 1) * dilation
+
+        def weights() -> ConvWeights:
+            if up > 1:  # transposed: the kernel's later part meets the earlier row
+                weight = rearrange(w["conv.weight"], "inp out (taps up) -> (up out) taps inp", up=up).flip(1)
+            else:
+                weight = rearrange(w["conv.weight"], "out inp (taps down) -> out taps (down inp)", down=down)
+            snake = None if alpha is None else alpha.flatten().repeat(down)
+            return ConvWeights(weight, w["conv.bias"].repeat(up), dilation, snake, may_transform)
+
+        self.convolve = w.convolution(weights)
+        self.down, self.up, self.past = down, up, (w.shape("conv.weight")[2] // (down * up) - 1) * dilation
 
     def __call__(self, x: Tensor, state: State, add_to: Tensor | None = None) -> Tensor:
         x = x.reshape(len(x) // self.down, -1)
@@ -78,7 +81,10 @@ class ResidualUnit:
 
 class ConvNeXt:
     def __init__(self, w: Scope) -> None:
-        self.taps, self.bias = w.keep("dwconv.conv.weight")[:, 0].T.contiguous(), w.keep("dwconv.conv.bias")
+        self.taps, self.bias = (
+            rearrange(w.keep("dwconv.conv.weight"), "channels 1 taps -> taps channels").contiguous(),
+            w.keep("dwconv.conv.bias"),
+        )
         self.norm = w.keep("norm.weight"), w.keep("norm.bias")
         self.up, self.down, self.gamma = w.linear("pwconv1"), w.linear("pwconv2"), w.keep("gamma")
 

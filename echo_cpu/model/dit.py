@@ -12,9 +12,9 @@ from .scope import Scope, rope_table
 
 
 class _Block:
-    def __init__(self, w: Scope, has_outliers: bool) -> None:
+    def __init__(self, w: Scope) -> None:
         self.attention = Attention(w / "attention", rotate_half=True)
-        self.up, self.down = ((w.precise if has_outliers else w) / "mlp").mlp()
+        self.up, self.down = (w / "mlp").mlp()
 
     def __call__(self, x: Tensor, modulation: Tensor, rope: Tensor, contexts: Sequence[Sequence[KeyValues]]) -> Tensor:
         scale, shift, gate = modulation[0]
@@ -26,11 +26,9 @@ class _Block:
 class Dit:
     def __init__(self, w: Scope) -> None:
         self.ops = w.ops
-        self.in_proj, self.out_proj = w.precise.linear("in_proj"), w.precise.linear("out_proj")
+        self.in_proj, self.out_proj = w.linear("in_proj"), w.linear("out_proj")
         self.out_norm = w.norm("out_norm")
-        blocks = list((w / "blocks").numbered("mlp.w1.weight"))
-        # The published model's outliers arise in its last four blocks of 24.
-        self.blocks = [_Block(block, has_outliers=6 * i >= 5 * len(blocks)) for i, block in enumerate(blocks)]
+        self.blocks = [_Block(block) for block in (w / "blocks").numbered("mlp.w1.weight")]
         self.head_size = self.blocks[0].attention.head_size
 
     def __call__(

@@ -1,8 +1,9 @@
 import pytest
 import torch
 
-from echo_cpu.kernels import choice, cpu, timing
-from echo_cpu.kernels.native import library
+from echo_cpu.kernels import choice, cpu
+from echo_cpu.kernels.choice import native
+from echo_cpu.kernels.native import jobs, library
 from echo_cpu.kernels.native.arithmetic import NativeArithmetic
 from echo_cpu.kernels.portable import TorchArithmetic
 from echo_cpu.kernels.selfcheck import passes_check
@@ -11,7 +12,7 @@ needs_avx2 = pytest.mark.skipif("avx2" not in cpu.cpu_flags(), reason="no AVX2")
 
 
 def forget_choices():
-    for function in (cpu.cpu_flags, choice._native, choice.faster_int8):
+    for function in (cpu.cpu_flags, native):
         function.cache_clear()
 
 
@@ -27,7 +28,7 @@ def fresh_choices():
     ("cap", "precision", "description", "is_fallback"),
     [
         ("avx2", "auto", "int16 (native, avx2)", False),
-        ("avx2", "int8", "int8 (native, avx2)", False),
+        ("avx2", "int8", "int16 (native, avx2)", False),
         ("avx2", "bf16", "fp32", True),  # never emulated
         ("default", "auto", "fp32", False),
         ("default", "int16", "fp32", True),
@@ -39,6 +40,7 @@ def test_an_older_cpu(monkeypatch, cap, precision, description, is_fallback):
     chosen = choice.choose(precision)
     assert chosen.arithmetic.description.startswith(description)
     assert chosen.is_fallback == is_fallback
+    assert (chosen.int8 and chosen.int8.description) == ("int8 (native, avx2)" if "avx2" in description else None)
 
 
 @needs_avx2
@@ -67,20 +69,32 @@ def test_the_self_check_sees_nan():
     assert not passes_check(Broken())
 
 
+def test_a_zen_5_gets_int16_without_any_timing(monkeypatch):
+    flags = frozenset({"avx2", "avx_vnni", "avx512", "avx512_vnni", "avx512_bf16"})
+    monkeypatch.setattr(choice, "cpu_flags", lambda: flags)
+    monkeypatch.setattr(choice, "native", lambda precision: f"native {precision}")
+    chosen = choice.choose("auto")
+    assert (chosen.arithmetic, chosen.int8) == ("native int16", "native int8")
+
+
 @needs_avx2
-@pytest.mark.parametrize(("int8_rate", "used"), [(1.1, False), (1.6, True)])
-def test_int8_must_be_clearly_faster(monkeypatch, int8_rate, used):
-    monkeypatch.setattr(choice, "cached_rates", lambda *_: [int8_rate, 1])
-    assert (choice.faster_int8(TorchArithmetic()) is not None) == used
+@pytest.mark.parametrize("change", ["source", "structure"])
+def test_a_stale_build_is_refused(monkeypatch, change):
+    monkeypatch.setattr(library, "load", library.load.__wrapped__)
+    if change == "source":
+        monkeypatch.setattr(library, "source_version", lambda: 1)
+    else:
+        monkeypatch.setattr(jobs, "STRUCTURES", (*jobs.STRUCTURES[:-1], jobs.Strided))
+    chosen = choice.choose("auto")
+    assert isinstance(chosen.arithmetic, TorchArithmetic)
+    assert "another version" in chosen.reason
 
 
-def test_timings_are_taken_once(monkeypatch, tmp_path):
-    answers = iter([[1.0], [2.0]])
-    monkeypatch.setenv("ECHO_CPU_HOME", str(tmp_path))
-    monkeypatch.setattr(timing, "measure_rates", lambda _: next(answers))
-    assert timing.cached_rates(TorchArithmetic()) == timing.cached_rates(TorchArithmetic()) == [1.0]
-    next(tmp_path.rglob("*.json")).write_text("{damaged")
-    assert timing.cached_rates(TorchArithmetic()) == [2.0]
+def test_a_structure_is_filled_by_name_alone():
+    with pytest.raises(TypeError):
+        jobs.Strided(0, 1)
+    with pytest.raises(AttributeError):
+        jobs.Product(collumns=32)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.linalg import hadamard
 
 from echo_cpu.kernels.cpu import cpu_flags
 from echo_cpu.kernels.interface import ConvWeights, KeyValues, Norm
@@ -172,6 +173,17 @@ def test_rows_keep_their_precision_at_any_scale(ops, factor):
 def test_parallel_rows_do_not_overflow(ops):
     x = torch.stack([torch.ones(2048), -torch.ones(2048), random(2048).sign(), random(2048)])
     assert snr_db(x @ x.T, ops.linear(x)(x)) > FLOOR[ops.precision]
+
+
+@pytest.mark.parametrize("run", [2, 4, 8, 16, 32, 64, 512])
+def test_int8_sums_hold_at_their_bounds(ops, run):
+    """Parallel rows that the rotation turns into runs of equal elements: the worst for sums that have only 16 bits."""
+    if ops.precision != "int8":
+        pytest.skip("only int8 rotates")
+    x = torch.cat([torch.eye(512 // run).repeat_interleave(run, dim=1), -torch.ones(1, 512)])
+    x = torch.cat([x, x * torch.tensor([1.0, 1, 0, 0]).repeat(128)]) @ torch.tensor(hadamard(512)).float()
+    expected = x @ x.T
+    assert ((ops.linear(x)(x) - expected).abs() <= 0.03 * x.norm(dim=1) * x.norm(dim=1)[:, None]).all()
 
 
 @pytest.mark.parametrize("poison", [math.nan, math.inf, -math.inf])

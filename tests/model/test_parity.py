@@ -11,10 +11,9 @@ import pytest
 import torch
 
 from echo_cpu.bench.oracle import upstream, upstream_codec, upstream_dit, upstream_pca
-from echo_cpu.engine import Engine
+from echo_cpu.engine.engine import Engine
 from echo_cpu.kernels.portable import TorchArithmetic
 from echo_cpu.kernels.selfcheck import snr_db
-from echo_cpu.meter import Meter
 from echo_cpu.model.codec import SLOW_TILE, Decoder
 from echo_cpu.model.codec_layers import Transformer
 from echo_cpu.model.dit import Dit
@@ -63,7 +62,7 @@ def assert_same_context(ours, theirs):
 
 
 def decoded(engine, latents):
-    return torch.from_numpy(np.concatenate(list(engine.decode(latents, PRESETS["baseline"], Meter()))))
+    return torch.from_numpy(np.concatenate(list(engine.decode(np.asarray(latents), PRESETS["baseline"]))))
 
 
 @pytest.mark.parametrize("text", [TEXT, "[S2] Hi.", "(laughs) Ha", "My Galaxy S23.", "今日は"])
@@ -122,14 +121,14 @@ def test_decoder_with_winograd_convolutions():
 
 def test_a_long_reference_is_encoded_in_independent_pieces(engine):
     piece = random(640 * 2048) * torch.linspace(0, 300, 640 * 2048).sin()
-    latents = engine.encode(torch.cat([piece, piece[: SLOW_TILE * 2048]]).numpy(), Meter())
-    assert torch.equal(latents[:SLOW_TILE], latents[640:])
+    latents = engine.encode(torch.cat([piece, piece[: SLOW_TILE * 2048]]).numpy())
+    assert np.array_equal(latents[:SLOW_TILE], latents[640:])
 
 
 def test_encoder(engine, codec):
     audio = random(670 * 2048 + 100) * torch.linspace(0, 300, 670 * 2048 + 100).sin()  # two independent pieces
     theirs = upstream("inference").get_speaker_latent_and_mask(*codec, audio[None])[0][0]
-    ours = engine.encode(audio.numpy(), Meter())
+    ours = engine.encode(audio.numpy())
     assert ours.shape == theirs.shape == (668, 80)
     assert len(theirs.round(decimals=3).unique(dim=0)) > 8, "the codes must vary, or this test shows nothing"
     same = [snr_db(*frames) > 80 for frames in zip(theirs, ours, strict=True)]
@@ -166,8 +165,8 @@ def test_whole_utterance(engine, oracle, codec, has_voice, changes):
         sequence_length=48,
     )
     theirs = inference.sample_pipeline(oracle, *codec, sampler, TEXT, audio, 7)[0][0, 0]
-    speaker = engine.encode(audio[0].numpy(), Meter()) if has_voice else None
-    take = engine.generate(TEXT, speaker, settings, 7, Meter(), raw=True)
+    speaker = engine.encode(audio[0].numpy()) if has_voice else None
+    take = engine.generate(TEXT, speaker, settings, 7, raw=True)
     assert snr_db(theirs, decoded(engine, take.latents)) > 60
 
 
@@ -175,7 +174,9 @@ def test_blocks_continue_a_prefix(engine, oracle):
     """Upstream has no blockwise sampler, so this one is spelled out over its `forward`."""
     settings = resolve("clone-safe", False, steps=4, block_frames=16, frames=32)
     prefix = random(12, 80)
-    ours = torch.cat([take.latents for take in engine.generate_blocks(TEXT, None, settings, 3, Meter(), prefix=prefix)])
+    ours = np.concatenate(
+        [take.latents for take in engine.generate_blocks(TEXT, None, settings, 3, prefix=prefix.numpy())]
+    )
 
     ids, mask = padded_text()
     caches = oracle.get_kv_cache_text(ids, mask), oracle.get_kv_cache_speaker(torch.zeros(1, 4, 80))

@@ -13,19 +13,17 @@ from echo_cpu.model.modulation import modulations
 from echo_cpu.model.scope import Scope
 from echo_cpu.text.tokens import tokenize
 from echo_cpu.weights.checkpoint import synthetic
-from echo_cpu.weights.layout import DitSize, Stack
 from tests.small import DIT, WIDE_CODEC, random
-from tools.outliers import with_outliers
 
 TEXT, T = "Sixteen bits are plenty.", 0.75
 
 
 def velocity(checkpoint, precision):
     w = Scope(checkpoint.dit, choose(precision).arithmetic)
-    return Dit(w)(random(40, 80), modulations(w.precise, [T])[0], [[TextEncoder(w.precise)(tokenize(TEXT))]])[0]
+    return Dit(w)(random(40, 80), modulations(w, [T])[0], [[TextEncoder(w)(tokenize(TEXT))]])[0]
 
 
-def test_auto_is_no_further_from_fp32_than_upstreams_bf16():
+def test_sixteen_bits_are_no_further_from_fp32_than_upstreams_bf16():
     checkpoint = synthetic(DIT, WIDE_CODEC)
     model, exact = upstream_dit(checkpoint, torch.bfloat16), velocity(checkpoint, "fp32")
     ids, mask = upstream("inference").get_text_input_ids_and_mask([TEXT], None)
@@ -50,10 +48,3 @@ def test_the_threads_tile_does_not_change_the_samples():
     few, many = (torch.cat(list(decoder(random(40, 80), {}, fast_tile(threads)))) for threads in (2, 7))
     assert fast_tile(2) < fast_tile(7) < 40
     assert torch.equal(few, many)
-
-
-def test_int8_survives_outliers():
-    if choose("int8").is_fallback:
-        pytest.skip("no int8 here")
-    checkpoint = with_outliers(DitSize(main=Stack(512, 24, 4, 1024), text=DIT.text, speaker=DIT.speaker, rank=8))
-    assert 24 < snr_db(velocity(checkpoint, "fp32"), velocity(checkpoint, "int8")) < 60

@@ -1,33 +1,40 @@
 """The arithmetic on the native kernels: int16, bf16 or int8 products between fp32 tensors."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from .. import winograd
-from ..interface import RMS_EPS, Arithmetic, Convolution, ConvWeights, KeyValues, Linear, Norm
+from ..interface import RMS_EPS, Arithmetic, Convolution, ConvWeights, KeyValues, Linear, Norm, Store
 from ..pointwise import inverse_alpha
+from ..threads import torch_threads
 from . import jobs
 from .buffers import Buffers, aligned
 from .jobs import Attention, Heads, Packing, Product, Strided
 from .library import Library
 
 COLUMN_UNIT = 32  # as in matrix.h
+SWIGLU_RUN = 16  # as in product.h
 _TRANSFORMS = torch.cat([winograd.INPUT, winograd.OUTPUT])  # as winograd.h reads them
 _buffers = Buffers()
 
 
 class NativeArithmetic(Arithmetic):
-    def __init__(self, library: Library, precision: str) -> None:
-        self.library, self.precision = library, precision
+    def __init__(self, library: Library, precision: str, store: Store | None = None) -> None:
+        self.library, self.precision, self.store = library, precision, store
         self.description = f"{precision} (native, {library.build})"
-        self.weight_bytes = 1 if precision == "int8" else 2
+        self.version = f"{self.description}:{library.version}"
 
-    @property
-    def precise(self) -> Arithmetic:
-        return NativeArithmetic(self.library, "int16") if self.precision == "int8" else self
+    def running(self) -> AbstractContextManager[None]:
+        # What torch does between two kernels is small. Shared out by OpenMP, it would wait at a barrier for any
+        # thread that has lost its core, and then leave its threads spinning beside ours.
+        return torch_threads(1)
+
+    def storing(self, store: Store) -> Arithmetic:
+        return NativeArithmetic(self.library, self.precision, store)
 
     def linear(self, *weights: Tensor, bias: Tensor | None = None) -> Linear:
         return _Product(self, [weight[:, None] for weight in weights], bias).linear
@@ -104,24 +111,13 @@ class _Product:
         self.past = (taps - 1) * dilation
         self.out_width = len(weights[0]) if swiglu else sum(len(weight) for weight in weights)
 
-        if transformed:
-            weights = list(winograd.transform_weights(weights[0]))
-        bf16 = all(weight.dtype == torch.bfloat16 for weight in weights)
-        weights = [(weight if bf16 else weight.float()).contiguous() for weight in weights]
-        sources = _column_addresses(weights, swiglu)
-        packing = Packing(
-            columns=len(sources), width=self.width, taps=weights[0].shape[1], sources=sources.ctypes.data, bf16=bf16
-        )
-        self.packed = aligned(ops.library.packed_words(ops.precision, packing))
-        packing.weights = self.packed.ctypes.data
-        ops.library.run("pack", ops.precision, packing)
-
-        self.job = Product(
-            weights=packing.weights, columns=len(sources), width=self.width, taps=taps, dilation=dilation, swiglu=swiglu
-        )
+        columns = _round_up(2 * _round_up(self.out_width, SWIGLU_RUN) if swiglu else self.out_width, COLUMN_UNIT)
+        self.packed = _packed(ops, weights, columns, swiglu, transformed)
+        self.job = Product(weights=self.packed.ctypes.data, columns=columns, width=self.width, taps=taps)
+        self.job.dilation, self.job.swiglu = dilation, swiglu
         self.job.out_width, self.job.eps = self.out_width, RMS_EPS
         if transformed:
-            self.job.columns, self.job.transforms = self.out_width, _TRANSFORMS.data_ptr()
+            self.job.transforms = _TRANSFORMS.data_ptr()
         # The job holds bare addresses, so these must live as long as it does.
         self.bias = None if bias is None else ops.keep(bias)
         self.alpha = None if alpha is None else ops.keep(alpha)
@@ -156,6 +152,31 @@ class _Product:
         return out
 
 
+def _round_up(count: int, unit: int) -> int:
+    return count + -count % unit
+
+
+def _packed(ops: NativeArithmetic, weights: list[Tensor], columns: int, swiglu: bool, transformed: bool) -> np.ndarray:
+    """Stored weights are found from the tensors' shapes alone, so their values are never read."""
+    _, taps, width = weights[0].shape
+    if transformed:
+        columns, taps = winograd.PLANES * columns, 2
+    job = Packing(columns=columns, width=width, taps=taps)
+    count = ops.library.packed_words(ops.precision, job)
+
+    def pack() -> np.ndarray:
+        sources = list(winograd.transform_weights(weights[0])) if transformed else weights
+        job.bf16 = all(source.dtype == torch.bfloat16 for source in sources)
+        sources = [(source if job.bf16 else source.float()).contiguous() for source in sources]
+        addresses, words = _column_addresses(sources, swiglu), aligned(count)
+        job.sources, job.weights = addresses.ctypes.data, words.ctypes.data
+        ops.library.run("pack", ops.precision, job)
+        return words
+
+    layout = f"{ops.version}:{winograd.POINTS if transformed else ''}"
+    return ops.store(layout, count, pack) if ops.store else pack()
+
+
 def _column_addresses(weights: list[Tensor], swiglu: bool) -> np.ndarray:
     """Where each packed column comes from (0 for padding): joining and interleaving without a copy."""
 
@@ -164,7 +185,7 @@ def _column_addresses(weights: list[Tensor], swiglu: bool) -> np.ndarray:
 
     lists = [w.data_ptr() + np.arange(len(w), dtype=np.int64) * w[0].nbytes for w in weights]
     if swiglu:
-        return np.stack([padded(addresses, 16).reshape(-1, 16) for addresses in lists], axis=1).ravel()
+        return np.stack([padded(addresses, SWIGLU_RUN).reshape(-1, SWIGLU_RUN) for addresses in lists], axis=1).ravel()
     return padded(np.concatenate(lists), COLUMN_UNIT)
 
 

@@ -2,35 +2,44 @@
 //
 // OpenMP ends each job at a barrier, so one thread that has lost its core to another program stops all the others.
 // Here the caller opens a job and works on it too. Workers join it when they can, and the caller waits only for
-// those that are inside. A worker steps outside now and then to offer its core, so that a program which wants that
-// core gets it while the worker holds no task. Threads that wait spin briefly and then sleep: an idle process costs
-// nothing, and the system can move a displaced thread to the core that fell idle.
+// those that are inside.
+//
+// A thread that waits spins for a while and then sleeps, so an idle process costs nothing. On a quiet machine it spins
+// long enough to bridge the Python between two kernels, since waking it would cost more. Once any thread has noticed
+// that it lost its core, all sleep much sooner: the system can then move a displaced thread to a core that fell idle.
 #pragma once
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
-#include <cstdlib>
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 #include "vec.h"
 
-using Clock = std::chrono::steady_clock;
-inline long knob(const char* name, long value) { return getenv(name) ? atol(getenv(name)) : value; }
-
 // Lets threads wait until a condition on atomics holds.
 class Signal {
+    using Clock = std::chrono::steady_clock;
+    static constexpr std::chrono::microseconds QUIET_SPIN{2000}, CROWDED_SPIN{200};
+    // A spinning thread that finds the clock this far on has lost its core. That is remembered for a second.
+    static constexpr std::chrono::microseconds DISPLACED{1000}, REMEMBERED{1000000};
+    static inline std::atomic<Clock::time_point> crowded_until{};
+
     std::mutex mutex;
     std::condition_variable changed;
     std::atomic<int> sleepers{0};
 
   public:
     template <class Condition>
-    void wait(Clock::duration spin, Condition holds) {
-        for (const auto end = Clock::now() + spin; Clock::now() < end;)
-            for (int i = 0; i < 16; i++, _mm_pause())
-                if (holds()) return;
+    void wait(Condition holds, bool spin = true) {
+        const auto start = Clock::now(), end = start + (start < crowded_until.load() ? CROWDED_SPIN : QUIET_SPIN);
+        for (auto now = start; spin && now < end;) {
+            if (holds()) return;
+            for (int i = 0; i < 4; i++) _mm_pause();
+            const auto before = std::exchange(now, Clock::now());
+            if (now - before > DISPLACED) crowded_until = now + REMEMBERED;
+        }
         std::unique_lock lock(mutex);
         sleepers++;
         changed.wait(lock, holds);
@@ -38,38 +47,31 @@ class Signal {
     }
     void notify() {
         if (!sleepers) return;
-        std::lock_guard{mutex};  // a thread that has counted itself is now asleep, or has seen the change
+        mutex.lock(), mutex.unlock();  // a thread that has counted itself is now asleep, or has seen the change
         changed.notify_all();
     }
 };
 
 class Pool {
   public:
-    // Does tasks until none is left, or until the time is up. It must not throw.
-    using Work = void (*)(void* context, Index thread, Clock::time_point until);
+    using Work = void (*)(void* context, Index thread);  // does tasks until none is left, and must not throw
 
     // Returns when all tasks are done. Callers take turns.
     void run(Index threads, Work work, void* context) {
         std::lock_guard turn(caller);
         hire(threads - 1);
-        job = {work, context, threads};
+        job = {.work = work, .context = context, .threads = threads};
         number++;
         opened.notify();
-        work(context, 0, Clock::time_point::max());
+        work(context, 0);
         number++;
-        emptied.wait(WAIT, [&] { return inside == 0; });
+        emptied.wait([&] { return inside == 0; });
     }
 
   private:
-    // Long enough to bridge the Python between two kernels.
-    const Clock::duration SPIN = std::chrono::microseconds(knob("SPIN", 200));
-    const Clock::duration WAIT = std::chrono::microseconds(knob("WAIT", 200));
-    // Well under the time for which a scheduler lets a thread run when another wants its core.
-    const Clock::duration SHIFT = std::chrono::microseconds(knob("SHIFT", 500));
-
     std::mutex caller;
     Index hired = 0;
-    struct {
+    struct Job {
         Work work;
         void* context;
         Index threads;
@@ -86,16 +88,13 @@ class Pool {
     }
 
     void serve(Index thread) {
-        bool wanted = true;
-        auto until = Clock::now() + SHIFT;
-        for (Index finished = 0;;) {
-            Index seen;
-            opened.wait(wanted ? SPIN : Clock::duration(), [&] { return (seen = number) % 2 && seen != finished; });
-            if (Clock::now() >= until) std::this_thread::yield(), until = Clock::now() + SHIFT;
+        bool wanted = true;  // not if the count of threads has been lowered
+        for (Index seen = 0;;) {
+            const Index last = seen;
+            opened.wait([&] { return (seen = number) % 2 && seen != last; }, wanted);
             inside++;
-            if (number == seen && (wanted = thread < job.threads)) job.work(job.context, thread, until);
+            if (number == seen && (wanted = thread < job.threads)) job.work(job.context, thread);
             if (--inside == 0) emptied.notify();
-            if (!wanted || Clock::now() < until) finished = seen;
         }
     }
 };

@@ -42,35 +42,27 @@ struct Threads {
         std::atomic<bool> failed{false};
         auto take = [&](Index lane) {
             if (counters[lane].next >= tasks.length) return Span{};
-            const Index size = std::clamp<Index>(left / (count == 1 ? 1 : 2 * count), 1, tasks.most);
+            const Index size = std::clamp<Index>(count == 1 ? tasks.most : left / (2 * count), 1, tasks.most);
             const Index start = std::min(counters[lane].next.fetch_add(size), tasks.length);
             const Span span{start, std::min(size, tasks.length - start)};
             if (tasks.most > 1) left -= span.count;
             return span;
         };
-        auto work = [&](Index thread, Clock::time_point until) {
+        auto work = [&](Index thread) {
             Unit::enter();
             try {
-                for (Index visited = 0; visited < tasks.lanes;) {
+                for (Index visited = 0; visited < tasks.lanes; visited++) {
                     const Index lane = (thread * tasks.lanes / count + visited) % tasks.lanes;
-                    const Span span = take(lane);
-                    if (!span.count) {
-                        visited++;
-                        continue;
-                    }
-                    task(lane, span);
-                    if (thread && Clock::now() >= until) break;
+                    for (Span span; (span = take(lane)).count;) task(lane, span);
                 }
             } catch (const std::bad_alloc&) {
                 failed = true;
             }
             Unit::leave();
         };
-        auto call = [](void* context, Index thread, Clock::time_point until) {
-            (*static_cast<decltype(work)*>(context))(thread, until);
-        };
+        auto call = [](void* context, Index thread) { (*static_cast<decltype(work)*>(context))(thread); };
         if (left <= 1 || count == 1)
-            work(0, Clock::time_point::max());
+            work(0);
         else
             pool.run(count, call, &work);
         if (failed) throw std::bad_alloc();
