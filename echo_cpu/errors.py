@@ -1,5 +1,9 @@
 """The one family of errors that a user can cause. Each message names the cause and what to do next."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 
 class EchoError(Exception):
     """A failure that is explained by its message, without a traceback."""
@@ -24,3 +28,27 @@ class Cancelled(EchoError):
 def first_line(error: BaseException) -> str:
     """Another library's error, short enough to quote inside one of our sentences."""
     return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+
+
+_in_a_command = ContextVar("in_a_command", default=False)
+_FLAGS = {"max_seconds": "--voice-seconds", "output": "-o"}  # where a flag is not simply its keyword
+
+
+def option(keyword: str, value: object = None) -> str:
+    """An option as its reader would write it: `cfg_min_t=0.5` in Python, `--cfg-min-t 0.5` in a command."""
+    if not _in_a_command.get():
+        return keyword if value is None else f"{keyword}={value!r}"
+    flag = _FLAGS.get(keyword) or f"--{keyword.replace('_', '-')}"
+    if value is None or isinstance(value, bool):
+        return f"--no-{flag[2:]}" if value is False else flag
+    return " ".join(f"{flag} {item}" for item in (value if isinstance(value, list) else [value]))
+
+
+@contextmanager
+def naming_flags(enabled: bool = True) -> Iterator[None]:
+    """Have `option` give flags, or keywords again."""
+    token = _in_a_command.set(enabled)
+    try:
+        yield
+    finally:
+        _in_a_command.reset(token)

@@ -1,12 +1,20 @@
-"""The record of one job, and the caller's way to watch and stop it."""
+"""The record of the work under way, and the caller's way to watch and stop it.
+
+Whoever starts a piece of work makes a `Meter` and runs the work inside `with meter.active()`. The code below it then
+reports to `current_meter()`, without being handed anything.
+"""
 
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Self
 
 from .errors import Cancelled
+
+_active: ContextVar["Meter"] = ContextVar("meter")
 
 
 @dataclass
@@ -21,6 +29,15 @@ class Meter:
     warnings: list[str] = field(default_factory=list)
 
     _nesting: threading.local = field(default_factory=threading.local, repr=False)
+
+    @contextmanager
+    def active(self) -> Iterator[Self]:
+        """Be the `current_meter` of this thread. A generator must not yield inside the block."""
+        token = _active.set(self)
+        try:
+            yield self
+        finally:
+            _active.reset(token)
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -44,3 +61,8 @@ class Meter:
     def warn(self, message: str) -> None:
         if message not in self.warnings:
             self.warnings.append(message)
+
+
+def current_meter() -> Meter:
+    """The active meter, or one that nobody reads."""
+    return _active.get(None) or Meter()

@@ -1,12 +1,11 @@
 """The settings of one generation, and the named sets of them."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from numbers import Integral, Real
 from typing import Any
 
-from .errors import InputError
-from .text.frames import ROOMY_FRAMES_PER_BYTE
-from .units import MAX_FRAMES
+from .errors import InputError, option
+from .units import MAX_FRAMES, ROOMY_FRAMES_PER_BYTE
 
 PRECISIONS = ("auto", "fp32", "bf16", "int16", "int8")
 DEVICES = ("cpu", "hybrid")
@@ -34,8 +33,8 @@ class Settings:
     frames_per_byte: float = ROOMY_FRAMES_PER_BYTE
     block_frames: int | None = None  # sample in blocks of this many frames
     fp32_codec: bool = False
-    drop_silence: bool = False  # stop computing the frames beyond the foreseen end of speech
-    int8: bool = False  # under `auto` precision, use int8 where it is clearly faster
+    drop_silence: bool | None = None  # skip the frames after the foreseen end; None is where the calibration allows
+    int8: bool = True  # under `auto` precision, use int8 in the layers that the calibration allows
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -45,9 +44,16 @@ class Settings:
             elif field.name in _RANGES and (value is not None or field.default is not None):
                 object.__setattr__(self, field.name, check_range(field.name, value, *_RANGES[field.name]))
         if self.cfg_min_t > self.cfg_max_t:
-            raise InputError(f"cfg_min_t ({self.cfg_min_t}) must not be above cfg_max_t ({self.cfg_max_t}).")
+            raise InputError(
+                f"{option('cfg_min_t')} ({self.cfg_min_t}) must not be above {option('cfg_max_t')} ({self.cfg_max_t})."
+            )
         if self.block_frames is not None and self.block_frames % 4:
-            raise InputError(f"block_frames must be a multiple of 4, not {self.block_frames}.")
+            raise InputError(f"{option('block_frames')} must be a multiple of 4, not {self.block_frames}.")
+
+    def changes(self) -> dict[str, Any]:
+        """The fields that differ from the preset's. These name the settings even after the preset has changed."""
+        preset = asdict(PRESETS[self.preset])
+        return {name: value for name, value in asdict(self).items() if value != preset[name]}
 
     def cloning_warning(self) -> str | None:
         """What to tell someone who uses these settings with a voice."""
@@ -62,7 +68,8 @@ class Settings:
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "schedule": ("linear", "sway"),
     "guidance": ("joint", "independent"),
-    **dict.fromkeys(("fp32_codec", "drop_silence", "int8"), (True, False)),
+    **dict.fromkeys(("fp32_codec", "int8"), (True, False)),
+    "drop_silence": (True, False, None),
 }
 _RANGES: dict[str, tuple[float, float]] = {  # whole bounds ask for a whole number
     "steps": (1, 200),
@@ -79,7 +86,7 @@ _RANGES: dict[str, tuple[float, float]] = {  # whole bounds ask for a whole numb
 
 def check_choice(name: str, value: object, choices: tuple[Any, ...]) -> None:
     if value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(map(str, choices))}; not {value!r}.")
+        raise InputError(f"{option(name)} must be one of {', '.join(map(str, choices))}; not {value!r}.")
 
 
 def check_range(name: str, value: Any, low: float, high: float) -> Any:
@@ -87,7 +94,7 @@ def check_range(name: str, value: Any, low: float, high: float) -> Any:
     kind, noun = (Integral, "a whole number") if isinstance(low, int) else (Real, "a number")
     is_number = isinstance(value, kind) and not isinstance(value, bool)
     if not (is_number and low <= value <= high):  # false of NaN too
-        raise InputError(f"{name} must be {noun} from {low} to {high}, not {value!r}.")
+        raise InputError(f"{option(name)} must be {noun} from {low} to {high}, not {value!r}.")
     return type(low)(value)
 
 
@@ -97,26 +104,33 @@ def check_threads(threads: object) -> int | None:
 
 def check_seed(seed: object) -> int:
     if isinstance(seed, bool) or not isinstance(seed, Integral) or not 0 <= int(seed) < 2**64:
-        raise InputError(f"seed must be a whole number from 0 to 2**64 - 1, not {seed!r}.")
+        raise InputError(f"{option('seed')} must be a whole number from 0 to 2**64 - 1, not {seed!r}.")
     return int(seed)
 
 
+_AS_UPSTREAM: dict[str, Any] = {
+    "guidance": "independent",
+    "frames": MAX_FRAMES,
+    "fp32_codec": True,
+    "drop_silence": False,
+    "int8": False,
+}
 PRESETS = {
     settings.preset: settings
     for settings in (
         Settings("fast", cfg_min_t=0.7),
         Settings("clone-safe"),
-        Settings("turbo", frames_per_byte=1.9, drop_silence=True, int8=True),
-        Settings("baseline", guidance="independent", frames=MAX_FRAMES, fp32_codec=True),
-        Settings("quality", steps=12, schedule="sway", guidance="independent"),
-        Settings("reference", steps=40, guidance="independent", frames=MAX_FRAMES, fp32_codec=True),
+        Settings("turbo", frames_per_byte=1.9, drop_silence=True),
+        Settings("baseline", **_AS_UPSTREAM),
+        Settings("quality", steps=12, schedule="sway", guidance="independent", drop_silence=False),
+        Settings("reference", steps=40, **_AS_UPSTREAM),
     )
 }
 DESCRIPTIONS = {
     "auto": "fast without a voice, clone-safe with one.",
     "fast": "The least guidance. With a voice, short clips lose likeness.",
     "clone-safe": "A little slower than fast, and keeps the guidance that cloning needs.",
-    "turbo": "clone-safe with approximations that nobody has heard on the published weights.",
+    "turbo": "clone-safe in a tighter window, which nobody has heard on the published weights.",
     "baseline": "Upstream's settings at 10 steps, for comparison. Slow.",
     "quality": "More steps and separate guidance for text and voice. About twice as slow.",
     "reference": "Upstream's own 40 steps. Very slow.",

@@ -17,8 +17,20 @@ def private_home(tmp_path_factory):
     """Keep every test away from the user's voices and caches."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ECHO_CPU_HOME", str(tmp_path_factory.mktemp("home")))
-        patch.delenv("ECHO_CPU_MODEL", raising=False)
+        for name in ("ECHO_CPU_MODEL", "ECHO_CPU_CACHE_GB", "ECHO_CPU_WEIGHTS_GB", "OMP_NUM_THREADS"):
+            patch.delenv(name, raising=False)
+        # A calibration is the same wherever it is kept, so all tests share it, whatever their homes.
+        shared = tmp_path_factory.getbasetemp().parent if worker else tmp_path_factory.getbasetemp()
+        patch.setattr("echo_cpu.engine.calibration.findings.folder", lambda: shared / "calibration")
         yield
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty home, without even a calibration."""
+    monkeypatch.setenv("ECHO_CPU_HOME", str(tmp_path / "home"))
+    monkeypatch.setattr("echo_cpu.engine.calibration.findings.folder", lambda: tmp_path / "home/cache/calibration")
+    return tmp_path / "home"
 
 
 @pytest.fixture(scope="session")

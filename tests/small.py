@@ -46,3 +46,7 @@ def write_model(folder, dit=DIT, codec=CODEC):
 
 def random(*shape, seed=0):
     return torch.randn(shape, generator=torch.Generator().manual_seed(seed))
+
+
+def latents(frames, seed=0):
+    return random(frames, 80, seed=seed).numpy()

@@ -1,5 +1,1 @@
-"""One generation: from a piece of text to latents, and between latents and samples."""
-
-from .engine import Engine, Generation
-
-__all__ = ["Engine", "Generation"]
+"""One window of speech: from a piece of text to latents, and between latents and samples."""

@@ -6,10 +6,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..text.frames import spoken_bytes
+
 FLAT_FRAMES = 20
 # How many flat frames must follow speech before we believe that it ended, and did not just pause.
 CLEARANCE = FLAT_FRAMES
 PINNED_CLEARANCE = 4  # where the caller chose the window, and all that we could do is warn
+WINDOW_CLEARANCE = CLEARANCE + 4  # what a tight window adds to the speech that it expects
 BLOCK_CLEARANCE = 2 * FLAT_FRAMES  # where nothing after the last block has been sampled
 
 LEAST_FRAMES_PER_LETTER = 0.6  # half of what the fastest speech takes
@@ -18,9 +21,11 @@ LEAST_FRAMES_PER_LETTER = 0.6  # half of what the fastest speech takes
 RESUMED_FRAMES, RESUMED_RMS = 4, 0.2
 
 # Predictions are averages, so speech in them is faint, and its end still moves in later steps.
-FORESIGHT_T = 0.85
+FORESIGHT_T = 0.9  # of ten even steps, the second is the first whose prediction counts
 FORESEEN_RMS = 0.1
-MARGIN_FRAMES, MARGIN_SHARE = CLEARANCE + 2, 0.03
+# Nothing is known of what lay beyond a cut, so more quiet must precede it than any published clip pauses for (22).
+CUT_CLEARANCE = 24
+MARGIN_FRAMES, MARGIN_SHARE = CUT_CLEARANCE + 2, 0.03
 
 
 def first_flat(latents: Tensor) -> int:
@@ -32,17 +37,19 @@ def first_flat(latents: Tensor) -> int:
     return int(flat[0]) if len(flat) else len(latents)
 
 
-def could_hold(frames: int, text: str) -> bool:
-    """False if the speech is too short for its text, so that the model must have left words out."""
-    return frames >= LEAST_FRAMES_PER_LETTER * sum(map(str.isalpha, text))
-
-
 def _rms(latents: Tensor) -> Tensor:
     return torch.linalg.vector_norm(latents, dim=1) / math.sqrt(latents.shape[1])
 
 
 class Ending:
-    """A benchmark on random weights, which never fall silent, replaces these two answers."""
+    """Judges the latents of one text."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def could_hold(self, frames: int) -> bool:
+        """False if the speech is too short for its text, so that the model must have left words out."""
+        return frames >= LEAST_FRAMES_PER_LETTER * sum(map(str.isalpha, self.text))
 
     def end(self, latents: Tensor) -> int:
         """Like `first_flat`, except that a pause with more speech after it is not the end."""
@@ -60,8 +67,14 @@ class Ending:
         active = (_rms(predicted) > FORESEEN_RMS).nonzero()
         return int(active[-1]) + 1 if len(active) else len(predicted)
 
-    def frames_worth_keeping(self, predicted: Tensor, t: float, at_least: int) -> int:
+    def is_clear_of_cut(self, latents: Tensor) -> bool:
+        """Whether speech ended well before the cut. Even one loud frame could be the start of a word beyond it."""
+        is_quiet = not (_rms(latents[-CUT_CLEARANCE:]) > RESUMED_RMS).any()
+        return is_quiet and self.end(latents) + CLEARANCE <= len(latents)
+
+    def frames_worth_keeping(self, predicted: Tensor, t: float) -> int:
+        """`predicted` is the clean latents as the model expected them at time t."""
         if t > FORESIGHT_T:
             return len(predicted)
-        end = max(self.foreseen_end(predicted), at_least)
+        end = max(self.foreseen_end(predicted), spoken_bytes(self.text))  # the fastest speech takes a frame a byte
         return min(len(predicted), end + MARGIN_FRAMES + round(MARGIN_SHARE * end))

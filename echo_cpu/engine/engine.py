@@ -1,10 +1,10 @@
 """A loaded model that makes one window of speech at a time."""
 
+import functools
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,20 +14,26 @@ from torch import Tensor
 
 import samplers
 
+from ..audio.samples import Samples
 from ..errors import InputError
 from ..kernels.gpu import is_out_of_memory
 from ..kernels.threads import use_threads
-from ..meter import Meter
+from ..meter import current_meter
 from ..model.codec_layers import State
-from ..presets import DEVICES, PRECISIONS, Settings, check_choice, check_seed, check_threads
-from ..text.frames import estimate_frames, spoken_bytes
+from ..presets import DEVICES, PRECISIONS, PRESETS, Settings, check_choice, check_seed, check_threads
+from ..storage.cache import digest
+from ..text.frames import estimate_frames
 from ..text.tokens import tokenize
 from ..units import FRAME_SAMPLES, MAX_FRAMES
 from ..weights.checkpoint import Checkpoint, open_checkpoint, synthetic
-from ..weights.locate import is_demo, published_files
-from .ending import BLOCK_CLEARANCE, CLEARANCE, FLAT_FRAMES, PINNED_CLEARANCE, Ending, could_hold, first_flat
+from ..weights.locate import DEMO_NOTICE, is_demo, published_files
+from .calibration.findings import Findings
+from .calibration.foresight import measure_foresight
+from .ending import BLOCK_CLEARANCE, CLEARANCE, FLAT_FRAMES, PINNED_CLEARANCE, WINDOW_CLEARANCE, Ending, first_flat
+from .generation import Generation, Latents
 from .loaded import LoadedModel
 from .memory import needed_bytes, require_memory
+from .mixes import Mixes
 from .placement import Placement
 from .sampling import Conditioned, NotFinite, guidance, schedule
 
@@ -35,22 +41,22 @@ log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
 
-DEMO_NOTICE = "The demo model is a robotic miniature for trying the tool. It is not Echo's quality and cannot clone."
 MAX_REFERENCE_FRAMES = 10 * MAX_FRAMES
-
-
-@dataclass(frozen=True)
-class Generation:
-    latents: Tensor  # [frames, latent size], cut at the end of speech; empty if the model said nothing
-    complete: bool  # False if words may be missing, as when speech ran to the window's end
 
 
 class Engine:
     def __init__(self, checkpoint: Checkpoint, placement: Placement) -> None:
         self.checkpoint, self.placement = checkpoint, placement
-        self.model = LoadedModel(checkpoint)
-        self.ending = Ending()
+        self.model, self.findings = LoadedModel(checkpoint), Findings(checkpoint)
+        self.mixes = Mixes(checkpoint, placement, self.findings)
         self.is_demo = is_demo(Path(checkpoint.dit.origin).parent)
+        # A benchmark on random weights, which never fall silent, replaces these two.
+        self.ending_of: Callable[[str], Ending] = Ending
+        self.assumes_foresight = False
+        # What decides latents from text, and what decides samples from latents and back. The arithmetic counts as
+        # it was asked for, so that work can go on where `auto` means another, as after a GPU's failure.
+        self.dit_identity = f"{checkpoint.dit.identity}:{placement.requested_precision}"
+        self.codec_identity = f"{checkpoint.codec_identity}:{placement.requested_precision}"
 
     @classmethod
     def open(
@@ -70,196 +76,194 @@ class Engine:
         placement = Placement(device, precision, compile)
 
         def fitting(checkpoint: Checkpoint) -> Checkpoint:
-            require_memory(needed_bytes(checkpoint, placement.cpu, hybrid=device == "hybrid"), "This model")
+            require_memory(needed_bytes(checkpoint, placement.choice, hybrid=device == "hybrid"), "This model")
             return checkpoint
 
         if model == "base" and not all(published_files()):
             fitting(synthetic())  # of the same size, so that nobody downloads 7.5 GB in vain
-        engine = cls(fitting(model if isinstance(model, Checkpoint) else open_checkpoint(model, codec)), placement)
+        with placement.cpu.running():
+            checkpoint = model if isinstance(model, Checkpoint) else open_checkpoint(model, codec)
+        engine = cls(fitting(checkpoint), placement)
         if engine.is_demo:
             log.info(DEMO_NOTICE)
         return engine
 
-    def prepare(self, settings: Settings, meter: Meter) -> None:
+    def prepare(self, settings: Settings) -> None:
         """Load now what speaking with these settings will need."""
 
         def load() -> None:
-            self.model.text_encoder(self.placement.encoders, meter)
-            self.model.dit(self.placement.dit(settings), meter)
+            self.model.dit(self.mixes.dit(settings))
+            self.model.text_encoder(self.placement.sampler)
 
-        self._safely(load, meter)
-        self.model.modulations(schedule(settings), self.placement.cpu.precise, meter)
-        self.model.decoder(self.placement.decoder(settings), meter)
+        self._safely(load)
+        self.model.modulations(schedule(settings), self.placement.cpu)
+        self.model.decoder(self.mixes.decoder(settings))
 
     def expect(self, texts: Iterable[str], settings: Settings) -> None:
         """Announce a whole job, so that a long one can be compiled for."""
         passes = guidance(settings, True).passes(schedule(settings))
-        windows = ((self._first_window(text, settings), len(text)) for text in texts)
+        windows = ((first_window(text, settings), len(text)) for text in texts)
         self.placement.expect(passes * sum(self.checkpoint.dit_size.pass_flops(*window) for window in windows))
 
-    def precision(self, settings: Settings) -> str:
-        return self.placement.dit(settings).precision
+    def drops_silence(self, settings: Settings) -> bool:
+        """Where the settings leave it open, the calibration decides. A pinned window is left whole."""
+        if settings.drop_silence is not None or settings.frames is not None:
+            return bool(settings.drop_silence)
+        if self.assumes_foresight:
+            return True
+        trial = replace(PRESETS["clone-safe"], int8=settings.int8)
 
-    def identity(self, settings: Settings | None = None) -> str:
-        """Changes with whatever in this engine changes a generation or, without settings, an encoding."""
-        if settings is None:
-            return f"{self.checkpoint.fingerprint}:{self.placement.cpu.precise.precision}"
-        precisions = self.precision(settings), self.placement.decoder(settings).precision
-        return f"{self.identity()}:{precisions}:{replace(settings, preset='')}"
+        def sample(text: str, speaker: Tensor | None, ending: Ending | None) -> Tensor:
+            noise = self._noise(estimate_frames(text), trial, torch.Generator().manual_seed(0))
+            return self._conditioned(text, speaker, trial).sample(noise, ending=ending)
 
-    def encode(self, samples: np.ndarray, meter: Meter) -> Tensor:
+        def find() -> bool:
+            measure = functools.partial(measure_foresight, sample, self.ending_of)
+            return bool(self.findings.get("foresight", self.mixes.dit(trial).description, measure)["foreseen"])
+
+        return self._safely(find)
+
+    def encode(self, samples: Samples) -> Latents:
         """Latents for mono 44.1 kHz audio: whole patches of its first 300 s, encoded in independent pieces."""
-        patch = self.checkpoint.dit_size.patch
+        patch, meter, ops = self.checkpoint.dit_size.patch, current_meter(), self.placement.cpu
         frames = min(len(samples) // FRAME_SAMPLES, MAX_REFERENCE_FRAMES) // patch * patch
         if not frames:
             raise InputError("The recording is too short to encode. Use several seconds of speech.")
-        encoder = self.model.codec_encoder(self.placement.cpu.precise, meter)
         tiles: list[Tensor] = []
-        with meter.stage("voice"):
+        with meter.stage("voice"), ops.running():
             meter.advance("voice", 0, frames)
+            encoder = self.model.codec_encoder(ops)
             audio = torch.tensor(samples[: frames * FRAME_SAMPLES], dtype=torch.float32)
             for piece in audio.split(MAX_FRAMES * FRAME_SAMPLES):
                 for tile in encoder(piece):
                     tiles.append(tile)
                     meter.advance("voice", sum(map(len, tiles)), frames)
-        return torch.cat(tiles)
+        return np.concatenate(tiles)
 
     def generate(
-        self,
-        text: str,
-        speaker: Tensor | None,
-        settings: Settings,
-        seed: int,
-        meter: Meter,
-        *,
-        raw: bool = False,
+        self, text: str, speaker: Latents | None, settings: Settings, seed: int, *, raw: bool = False
     ) -> Generation:
         """Sample `text` in one window, and again in a larger one for as long as speech runs out of it.
 
-        `speaker` is latents, from `encode` or an earlier take. A pinned window is never changed, and `raw`
+        `speaker` comes from `encode` or an earlier generation. A pinned window is never changed, and `raw`
         samples once and cuts by upstream's rule.
         """
-        frames, seed = self._first_window(text, settings), check_seed(seed)
-        pinned = raw or settings.frames is not None
-        # The fastest speech takes a frame a byte.
-        shorten = partial(self.ending.frames_worth_keeping, at_least=spoken_bytes(text))
-        keep = shorten if settings.drop_silence else None
+        frames, seed, ending = first_window(text, settings, raw), check_seed(seed), self.ending_of(text)
+        pinned, drops = (
+            raw or settings.frames is not None,
+            settings.drop_silence if raw else self.drops_silence(settings),
+        )
+        conditioned = self._conditioner(text, speaker, settings)
 
         def sample() -> Tensor:
             noise = self._noise(frames, settings, torch.Generator().manual_seed(seed))
-            return self._conditioned(text, speaker, settings, meter).sample(noise, keep=keep)
+            return conditioned().sample(noise, ending=ending if drops else None)
 
-        while True:
-            latents = self._safely(sample, meter)
-            end = self.ending.end(latents)
-            silence = len(latents) - end
-            if raw and (cut := first_flat(latents)) < end:
-                return Generation(latents[:cut], False)
-            if silence < CLEARANCE and len(latents) < frames:
-                keep = None  # the end was foreseen wrongly
-            elif silence >= CLEARANCE or pinned or frames == MAX_FRAMES:
-                ended = silence >= (PINNED_CLEARANCE if pinned else CLEARANCE)
-                return Generation(latents[:end], ended and could_hold(end, text))
-            else:
+        with self.placement.cpu.running():
+            while True:
+                latents = self._safely(sample)
+                end = ending.end(latents)
+                silence = len(latents) - end
+                if raw and (cut := first_flat(latents)) < end:
+                    return Generation(text, latents[:cut].numpy(), False)
+                if silence >= CLEARANCE or pinned or frames == MAX_FRAMES:
+                    ended = silence >= (PINNED_CLEARANCE if pinned else CLEARANCE)
+                    return Generation(text, latents[:end].numpy(), ended and ending.could_hold(end))
                 frames = min(MAX_FRAMES, max(2 * frames, estimate_frames(text)))
-            meter.retries += 1
+                current_meter().retries += 1
 
     def generate_blocks(
-        self,
-        text: str,
-        speaker: Tensor | None,
-        settings: Settings,
-        seed: int,
-        meter: Meter,
-        *,
-        prefix: Tensor | None = None,
+        self, text: str, speaker: Latents | None, settings: Settings, seed: int, *, prefix: Latents | None = None
     ) -> Iterator[Generation]:
         """Sample `settings.block_frames` at a time, each block seeing those before, until speech ends.
 
-        The takes follow each other, and only the last can be incomplete. `prefix` is the latents of a
+        The blocks follow each other, and only the last can be incomplete. `prefix` is the latents of a
         recording to continue; `text` then starts with what it says. Prefix and blocks share one window.
         """
-        latents = torch.zeros(0, self.checkpoint.dit_size.latent) if prefix is None else prefix
+        latents = torch.zeros(0, self.checkpoint.dit_size.latent) if prefix is None else torch.from_numpy(prefix)
         begin = given = len(latents)
         window = min(MAX_FRAMES, begin + (settings.frames or MAX_FRAMES))
         if window - begin < FLAT_FRAMES and begin:
             raise InputError("The recording to continue leaves no room in the 30 s window. Use a shorter one.")
-        block = settings.block_frames or self._first_window(text, settings)
+        block, ending = settings.block_frames or first_window(text, settings), self.ending_of(text)
         generator = torch.Generator().manual_seed(check_seed(seed))
-        conditioned: dict[str, Conditioned] = {}  # by arithmetic, which a GPU failure can change
+        conditioned = self._conditioner(text, speaker, settings)
 
         def sample(noise: Tensor) -> Tensor:
-            ops = self.placement.encoders
-            if ops.description not in conditioned:
-                conditioned[ops.description] = self._conditioned(text, speaker, settings, meter)
-            encoder = self.model.prefix_encoder(ops, meter)
-            with meter.stage("sample"):
+            encoder = self.model.prefix_encoder(self.placement.sampler)
+            with current_meter().stage("sample"):
                 context = encoder(latents) if len(latents) else None
-            return conditioned[ops.description].sample(noise, start=len(latents), prefix=context)
+            return conditioned().sample(noise, start=len(latents), prefix=context)
 
         while True:
-            noise = self._noise(min(block, window - len(latents)), settings, generator)
-            latents = torch.cat([latents, self._safely(partial(sample, noise), meter)])
-            end = max(given, begin + self.ending.end(latents[begin:]))
+            with self.placement.cpu.running():
+                noise = self._noise(min(block, window - len(latents)), settings, generator)
+                latents = torch.cat([latents, self._safely(functools.partial(sample, noise))])
+                end = max(given, begin + ending.end(latents[begin:]))
             silence = len(latents) - end
             if silence >= BLOCK_CLEARANCE or len(latents) == window:
                 ended = silence >= (PINNED_CLEARANCE if settings.frames else CLEARANCE)
-                yield Generation(latents[given:end], ended and could_hold(end, text))
+                yield Generation(text, latents[given:end].numpy(), ended and ending.could_hold(end))
                 return
-            yield Generation(latents[given:end], True)
+            yield Generation(text, latents[given:end].numpy(), True)
             given = end
 
-    def decode(
-        self, latents: Tensor, settings: Settings, meter: Meter, state: State | None = None
-    ) -> Iterator[np.ndarray]:
+    def decode(self, latents: Latents, settings: Settings, state: State | None = None) -> Iterator[Samples]:
         """Samples, a tile at a time. Calls that share a `state` (an empty dict at first) make one signal."""
-        decoder = self.model.decoder(self.placement.decoder(settings), meter)
-        tiles, done = decoder(latents, {} if state is None else state), 0
+        mix, meter = self.mixes.decoder(settings), current_meter()
+        tiles, done = self.model.decoder(mix)(torch.from_numpy(latents), {} if state is None else state), 0
         while done < len(latents):
             meter.advance("decode", done, len(latents))
-            with meter.stage("decode"):
+            with meter.stage("decode"), mix.ops.running():
                 samples = next(tiles).numpy()
             if not np.isfinite(samples).all():
                 raise NotFinite("codec")
             done += len(samples) // FRAME_SAMPLES
             yield samples
 
-    def _first_window(self, text: str, settings: Settings) -> int:
-        tokenize(text)  # refuses what cannot be spoken
-        return settings.frames or estimate_frames(text, settings.frames_per_byte)
-
     def _noise(self, frames: int, settings: Settings, generator: torch.Generator) -> Tensor:
         return samplers.initial_noise(frames, self.checkpoint.dit_size.latent, generator, settings.truncation)
 
-    def _conditioned(self, text: str, speaker: Tensor | None, settings: Settings, meter: Meter) -> Conditioned:
-        ops, patch = self.placement.encoders, self.checkpoint.dit_size.patch
-        voice = None
-        if speaker is not None and len(speaker) >= patch:
-            voice = self.model.speaker_context(speaker[: len(speaker) // patch * patch], ops, meter)
-        with meter.stage("text"):
-            words = self.model.text_encoder(ops, meter)(tokenize(text))
-            if ops.device.type == "cuda":
-                torch.cuda.synchronize()  # or this stage's time would be counted in the next
-        modulations = self.model.modulations(schedule(settings), self.placement.cpu.precise, meter)
-        return Conditioned(
-            self.model.dit(self.placement.dit(settings), meter), modulations, words, voice, settings, meter
-        )
+    def _conditioner(self, text: str, speaker: Latents | None, settings: Settings) -> Callable[[], Conditioned]:
+        """Encodes the text once for each arithmetic, which a GPU's failure can change."""
+        voice = None if speaker is None else torch.from_numpy(speaker)
+        once = functools.cache(lambda _: self._conditioned(text, voice, settings))
+        return lambda: once(self.placement.sampler)
 
-    def _safely(self, work: Callable[[], Result], meter: Meter) -> Result:
+    def _conditioned(self, text: str, speaker: Tensor | None, settings: Settings) -> Conditioned:
+        mix, patch = self.mixes.dit(settings), self.checkpoint.dit_size.patch
+        ops, voice, voice_key = mix.ops, None, None
+        with ops.running():
+            if speaker is not None and len(speaker) >= patch:
+                voice = self.model.speaker_context(speaker[: len(speaker) // patch * patch], ops)
+                voice_key = digest(speaker.numpy())
+            with current_meter().stage("text"):
+                words = self.model.text_encoder(ops)(tokenize(text))
+                if ops.device.type == "cuda":
+                    torch.cuda.synchronize()  # or this stage's time would be counted in the next
+        modulations = self.model.modulations(schedule(settings), self.placement.cpu)
+        # A GPU runs two branches as quickly as one, so it gains nothing from recalling one.
+        recall = functools.partial(self.model.first_pass, mix) if ops.device.type == "cpu" else None
+        return Conditioned(self.model.dit(mix), modulations, words, voice, settings, recall, voice_key)
+
+    def _safely(self, work: Callable[[], Result]) -> Result:
         """Do `work`, again in a safer way each time that the GPU fails at it."""
         while self.placement.device == "hybrid":
-            failed = self.placement.encoders
+            failed = self.placement.sampler
             try:
                 return work()
             except (RuntimeError, NotFinite) as error:
                 if isinstance(error, RuntimeError) and not is_out_of_memory(error):
                     raise
-                meter.warn(self.placement.retreat(failed, out_of_memory=isinstance(error, RuntimeError)))
+                current_meter().warn(self.placement.retreat(failed, out_of_memory=isinstance(error, RuntimeError)))
             self.model.unload(failed)
             torch.cuda.empty_cache()
             if self.placement.device == "cpu":
-                require_memory(
-                    needed_bytes(self.checkpoint, self.placement.cpu, hybrid=False),
-                    "After the GPU failed, the CPU",
-                )
+                needed = needed_bytes(self.checkpoint, self.placement.choice, hybrid=False)
+                require_memory(needed, "After the GPU failed, the CPU")
         return work()
+
+
+def first_window(text: str, settings: Settings, raw: bool = False) -> int:
+    tokenize(text)  # refuses what cannot be spoken
+    return settings.frames or estimate_frames(text, settings.frames_per_byte, 0 if raw else WINDOW_CLEARANCE)

@@ -1,6 +1,6 @@
 """Joins the DiT to the samplers: settings and contexts in, a window of latents out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -8,19 +8,24 @@ from torch import Tensor
 
 import samplers
 
-from ..errors import EchoError
+from ..errors import EchoError, option
 from ..kernels.interface import KeyValues
-from ..meter import Meter
+from ..meter import current_meter
 from ..model.dit import Dit
 from ..model.encoders import Context
 from ..presets import Settings
+from ..storage.cache import digest
+from .ending import Ending
+
+# recall(key, compute) gives what `compute` gives, perhaps from an earlier text.
+Recall = Callable[[Hashable, Callable[[], Tensor]], Tensor]
 
 
 class NotFinite(EchoError):
     def __init__(self, what: str) -> None:
         super().__init__(
-            f"The {what} gave values that are not finite. Try --precision fp32 and the preset's own settings; "
-            "if that fails too, the checkpoint is damaged."
+            f"The {what} gave values that are not finite. Try {option('precision', 'fp32')} and the preset's own "
+            "settings; if that fails too, the checkpoint is damaged."
         )
 
 
@@ -46,32 +51,29 @@ class Conditioned:
     text: Context
     speaker: Context | None
     settings: Settings
-    meter: Meter
+    recall: Recall | None = None
+    speaker_key: str | None = None  # tells this voice from others
 
     def sample(
-        self,
-        noise: Tensor,
-        *,
-        start: int = 0,
-        prefix: Context | None = None,
-        keep: Callable[[Tensor, float], int] | None = None,
+        self, noise: Tensor, *, start: int = 0, prefix: Context | None = None, ending: Ending | None = None
     ) -> Tensor:
-        """After each step, `keep(predicted clean latents, t)` may shorten the window."""
-        settings, meter = self.settings, self.meter
+        """Latents from noise. With an `ending`, the silence that it foresees is dropped on the way.
+
+        If speech then comes near the cut, sampling goes back to the step before the first cut and drops nothing.
+        """
+        settings, meter = self.settings, current_meter()
         times, guide = schedule(settings), guidance(settings, self.speaker is not None)
-        total, done = guide.passes(times), 0
         forced, predicted = self._forced_speaker(), noise
 
         def model(x: Tensor, t: float, branches: Sequence[samplers.Branch]) -> Tensor:
-            nonlocal done, predicted
-            meter.advance("sample", done, total)
+            nonlocal predicted
             speaker = forced if t >= settings.force_speaker_min_t else self.speaker
-            contexts = [
-                [c for c in (prefix, self.text if b.text else None, speaker if b.speaker else None) if c]
-                for b in branches
-            ]
-            v = self.dit(x, self.modulations[t], contexts, start)
-            done += len(branches)
+
+            def passes(some: Sequence[samplers.Branch]) -> Tensor:
+                contexts = [(prefix, self.text if b.text else None, speaker if b.speaker else None) for b in some]
+                return self.dit(x, self.modulations[t], [list(filter(None, each)) for each in contexts], start)
+
+            v = self._first_step(x, t, branches, passes) if x is noise and prefix is None else passes(branches)
             meter.passes += len(branches)
             if not torch.isfinite(v).all():
                 raise NotFinite("model")
@@ -81,10 +83,45 @@ class Conditioned:
         velocity = samplers.guided(model, guide)
         if settings.rescale_k != 1:
             velocity = samplers.rescaled(velocity, settings.rescale_k, settings.rescale_sigma)
-        with meter.stage("sample"):
-            latents = samplers.euler(velocity, noise, times, None if keep is None else lambda t: keep(predicted, t))
-        meter.advance("sample", total, total)
-        return latents
+
+        def advance(x: Tensor, step: int) -> Tensor:
+            meter.advance("sample", guide.passes(times[: step + 1]), guide.passes(times))
+            return samplers.euler(velocity, x, times[step : step + 2])
+
+        with meter.stage("sample"), self.dit.ops.running():
+            x, uncut = noise, None
+            for step in range(settings.steps):
+                if step and ending and (kept := ending.frames_worth_keeping(predicted, times[step - 1])) < len(x):
+                    x, uncut = x[:kept], uncut or (x, step)
+                x = advance(x, step)
+            if uncut and ending and not ending.is_clear_of_cut(x):
+                meter.retries += 1
+                x, first = uncut
+                for step in range(first, settings.steps):
+                    x = advance(x, step)
+        meter.advance("sample", 1, 1)
+        return x
+
+    def _first_step(
+        self,
+        noise: Tensor,
+        t: float,
+        branches: Sequence[samplers.Branch],
+        passes: Callable[[Sequence[samplers.Branch]], Tensor],
+    ) -> Tensor:
+        """On pure noise, a pass that sees no text is the same for every chunk with this seed and window.
+
+        It always runs apart from the others, so that whether it is recalled cannot change their rounding.
+        """
+        textless = next((branch for branch in branches if not branch.text), None)
+        if textless is None or self.recall is None:
+            return passes(branches)
+        settings, place = self.settings, branches.index(textless)
+        forcing = settings.force_speaker, settings.force_speaker_layers, settings.force_speaker_min_t
+        voice = (self.speaker_key, forcing) if textless.speaker and self.speaker else None
+        repeated = self.recall((digest(noise.numpy()), t, voice), lambda: passes([textless]))
+        others = passes([branch for branch in branches if branch != textless])
+        return torch.cat([others[:place], repeated, others[place:]])
 
     def _forced_speaker(self) -> Context | None:
         factor, layers = self.settings.force_speaker, self.settings.force_speaker_layers

@@ -4,29 +4,25 @@ Entries are renamed into place and may vanish at any time, so processes share th
 """
 
 import hashlib
+import io
 import json
 import logging
-import math
-import os
-import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from ..errors import InputError
+from .bounded import BoundedFolder, size_limit
 from .files import cache_dir, replacing
 
 log = logging.getLogger(__name__)
 
-# In the order in which they are given up: audio is the largest and the cheapest to make again.
-Kind = Literal["audio", "chunk", "heard", "voice", "notes"]
+# In the order in which they are given up: sound is the largest and the cheapest to make again. Only release 269069f
+# wrote "audio", and its "notes", which may hold redo choices, are not among these and so are never given up.
+Kind = Literal["audio", "sound", "chunk", "heard", "voice", "memo"]
 
 VERSION = 1
-DEFAULT_GB = 3.0
-_SLACK = 0.05  # of the limit: the folder is measured again after this much has been written
-_ABANDONED_SECONDS = 3600
+DEFAULT_GB = 6.0  # holds 16 hours of speech even if it cannot be compressed at all
 
 
 class Entry(NamedTuple):
@@ -43,22 +39,17 @@ def digest(*parts: object) -> str:
     return total.hexdigest()[:32]
 
 
-def size_limit() -> int:
-    """In bytes."""
-    text = os.environ.get("ECHO_CPU_CACHE_GB") or DEFAULT_GB
-    with suppress(ValueError):
-        if 0 <= float(text) < math.inf:
-            return round(float(text) * 1e9)
-    raise InputError(f"ECHO_CPU_CACHE_GB must be a number of gigabytes, 0 or more, not {text!r}.")
+def speech_limit() -> int:
+    return size_limit("ECHO_CPU_CACHE_GB", DEFAULT_GB)
 
 
 class Cache:
     def __init__(self) -> None:
-        self.folder, self.limit = cache_dir() / "speech", size_limit()
-        self._room = 0.0  # bytes that may be written before the folder is measured
+        self.folder = cache_dir() / "speech"
+        self._files = BoundedFolder(self.folder, speech_limit(), get_args(Kind))
         self._warned = False
 
-    def get(self, kind: Kind, key: str) -> Entry | None:
+    def get(self, kind: Kind | Literal["notes"], key: str) -> Entry | None:
         path = self.folder / f"{key}.{kind}"
         try:
             with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
@@ -68,22 +59,28 @@ class Cache:
                 entry = Entry([archive[f"arr_{n}"] for n in range(header["arrays"])], header["facts"])
         except Exception:  # absent, or damaged in any of the ways that a ZIP file can be
             return None
-        with suppress(OSError):
-            os.utime(path)
+        self._files.mark_used(path)
+        return entry
+
+    def first(self, kind: Kind | Literal["notes"], keys: Iterable[str]) -> Entry | None:
+        return next(filter(None, (self.get(kind, key) for key in keys)), None)
+
+    def adopt(self, kind: Kind, key: str, old_keys: Iterable[str]) -> Entry | None:
+        """An entry under any of `old_keys`, which is kept under `key` from now on."""
+        if entry := self.first(kind, old_keys):
+            self.put(kind, key, *entry)
         return entry
 
     def put(self, kind: Kind, key: str, arrays: Sequence[np.ndarray] = (), facts: Any = None) -> None:
         """A failure costs only time later, so it is a warning."""
-        if not self.limit:
-            return
         header = json.dumps({"version": VERSION, "key": key, "arrays": len(arrays), "facts": facts})
+        path, archive = self.folder / f"{key}.{kind}", io.BytesIO()
+        np.savez(archive, *arrays, header=header)
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with replacing(self.folder / f"{key}.{kind}") as scratch, scratch.open("wb") as file:
-                np.savez(file, *arrays, header=header)
-                self._room -= file.tell()
-            if self._room < 0:
-                self._prune()
+            if self._files.make_room(path, archive.tell()):
+                with replacing(path) as scratch:
+                    scratch.write_bytes(archive.getbuffer())
+                self._files.mark_used(path)
         except OSError as error:
             if not self._warned:
                 log.warning(
@@ -92,20 +89,10 @@ class Cache:
                 )
             self._warned = True
 
-    def _prune(self) -> None:
-        kinds, entries = get_args(Kind), []
-        for path in self.folder.iterdir():
-            with suppress(FileNotFoundError):  # another process is pruning too
-                status, kind = path.stat(), path.suffix[1:]
-                if kind in kinds:
-                    entries.append((kinds.index(kind), status.st_mtime_ns, status.st_size, path))
-                elif kind == "part" and status.st_mtime < time.time() - _ABANDONED_SECONDS:
-                    path.unlink()
-        self._room = self.limit * _SLACK
-        excess = sum(entry[2] for entry in entries) + self._room - self.limit
-        for _, _, size, path in sorted(entries):
-            if excess <= 0:
-                break
-            with suppress(OSError):  # Windows keeps a file that is being read
-                path.unlink()
-            excess -= size
+    def used(self, kind: Kind) -> list[str]:
+        """The keys that have been read or written through this object."""
+        return sorted(name.partition(".")[0] for name in self._files.used if name.endswith(f".{kind}"))
+
+    def spare(self, kind: Kind, keys: Iterable[str]) -> None:
+        """Let nothing that is put here push out these entries, which the work will probably come to."""
+        self._files.spared.update(f"{key}.{kind}" for key in keys)

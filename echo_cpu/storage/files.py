@@ -25,23 +25,24 @@ def cache_dir() -> Path:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, *, sync: bool = True) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block succeeds."""
     path = path.resolve()  # write through a link instead of replacing it
     scratch = path.with_name(f".{_tag(path)}-{os.getpid()}-{secrets.token_hex(4)}.part")
     try:
         yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
+        if sync:
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
 
 
 def remove_abandoned(path: Path) -> None:
-    """Delete the scratch files that killed processes left while they were replacing `path`."""
+    """Delete the scratch files that killed processes left while replacing `path`, or anything in that folder."""
     path = path.resolve()
-    for scratch in path.parent.glob(f".{_tag(path)}-*-*.part"):
+    for scratch in path.glob(".*-*-*.part") if path.is_dir() else path.parent.glob(f".{_tag(path)}-*-*.part"):
         with suppress(OSError, ValueError, OverflowError, psutil.AccessDenied):
             if not _may_be_writing(int(scratch.name.split("-")[1]), scratch):
                 scratch.unlink()

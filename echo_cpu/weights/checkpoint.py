@@ -1,6 +1,5 @@
 """A model's three files, checked against each other before any of them is loaded."""
 
-import hashlib
 import os
 from collections.abc import Callable, Mapping
 from typing import TypeVar
@@ -41,7 +40,8 @@ class Checkpoint:
         _compare(pca, expected, f"the PCA between this model and the codec in {codec.origin}")
         components, mean, scale = (pca[name].to(torch.float32, copy=True) for name in expected)
         self.pca = Pca(components, mean, scale.item())
-        self.fingerprint = hashlib.sha256("\n".join(t.identity for t in (dit, codec, pca)).encode()).hexdigest()[:32]
+        self.codec_identity = f"{codec.identity}:{pca.identity}"
+        self.stamps = [tensors.stamp for tensors in (dit, codec, pca)]
 
 
 def open_checkpoint(model: str | os.PathLike[str], codec: str | os.PathLike[str] | None = None) -> Checkpoint:

@@ -12,6 +12,7 @@ CODEC_REPO = "jordand/fish-s1-dac-min"
 WEIGHTS = "pytorch_model.safetensors"
 PCA = "pca_state.safetensors"
 DEMO = Path(__file__).parents[1] / "demo"
+DEMO_NOTICE = "The demo model is a robotic miniature for trying the tool. It is not Echo's quality and cannot clone."
 
 Source = Path | str  # a folder, or a Hub id
 

@@ -14,6 +14,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from ..errors import CheckpointError
+from ..storage.fingerprints import content_digest
 from .layout import Shape
 
 DTYPES = {"F32": torch.float32, "BF16": torch.bfloat16, "F16": torch.float16, "F64": torch.float64}
@@ -25,7 +26,8 @@ class Tensors(Mapping[str, Tensor]):
     """Where `shapes` lists `x.weight_g` and `x.weight_v`, `x.weight` is there too, with the norm folded in."""
 
     origin: str  # for messages
-    identity: str  # changes when the values do
+    identity: str  # changes when the values do, and only then
+    stamp = ""  # a file's path, size and time, by which release 269069f knew it
     shapes: dict[str, Shape]
 
     @abstractmethod
@@ -68,6 +70,7 @@ class TensorFile(Tensors):
             with safe_open(path, "numpy"):  # checks the header against the file's length
                 length = int.from_bytes(self._file.read(8), "little")
                 header = json.loads(self._file.read(length))
+            self.identity = content_digest(self._file)
         except OSError as error:
             raise CheckpointError(f"Cannot read {path}: {error.strerror or error}.") from error
         except SafetensorError as error:
@@ -75,7 +78,7 @@ class TensorFile(Tensors):
                 f"{path} is truncated, or is not a safetensors file ({error}). Delete it and fetch it again."
             ) from error
         status = os.fstat(self._file.fileno())
-        self.identity = f"{path.resolve()}:{status.st_size}:{status.st_mtime_ns}"
+        self.stamp = f"{path.resolve()}:{status.st_size}:{status.st_mtime_ns}"
         self._start = 8 + length
         header.pop("__metadata__", None)
         self._entries = {plain_name(name): entry for name, entry in header.items() if not name.endswith(TABLES)}

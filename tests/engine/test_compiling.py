@@ -5,16 +5,15 @@ import pytest
 import torch
 from torch._dynamo.utils import counters
 
-from echo_cpu.engine import Engine
+from echo_cpu.engine.engine import Engine
 from echo_cpu.kernels.selfcheck import snr_db
-from echo_cpu.meter import Meter
 from echo_cpu.presets import PRESETS, resolve
-from tests.small import random
+from tests.small import latents
 
 
 def speak(engine, decode, words=3, frames=32, reference=12):
     settings = resolve("baseline", True, steps=2, cfg_min_t=0.6, frames=frames)
-    take = engine.generate("word " * words, random(reference, 80), settings, 0, Meter())
+    take = engine.generate("word " * words, latents(reference), settings, 0)
     return torch.from_numpy(decode(engine, take.latents, settings))
 
 

@@ -1,9 +1,11 @@
 """Hybrid mode: on a real GPU where there is one, and its failures on a stand-in that computes on the CPU."""
 
+import numpy as np
 import pytest
 import torch
 
-from echo_cpu.engine import Engine, placement
+from echo_cpu.engine import placement
+from echo_cpu.engine.engine import Engine
 from echo_cpu.errors import EchoError
 from echo_cpu.kernels.gpu import Gpu
 from echo_cpu.kernels.portable import TorchArithmetic
@@ -12,12 +14,12 @@ from echo_cpu.meter import Meter
 from echo_cpu.presets import resolve
 
 TEXT = "The kettle is on, and the bread is nearly done."
-ONE_PASS = resolve("clone-safe", True, steps=1, cfg_max_t=0.6, frames=96)
+ONE_PASS = resolve("clone-safe", True, steps=1, cfg_max_t=0.6, frames=96, int8=False)
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 
-def generate(engine, settings=ONE_PASS, speaker=None, meter=None):
-    return engine.generate(TEXT, speaker, settings, 0, meter or Meter()).latents
+def generate(engine, settings=ONE_PASS, speaker=None):
+    return engine.generate(TEXT, speaker, settings, 0).latents
 
 
 @needs_gpu
@@ -40,7 +42,7 @@ def test_every_safer_arithmetic_runs_on_the_gpu(speaker):
         Engine.open("demo", device="hybrid"),
     )
     for _ in range(2):
-        engine.placement.retreat(engine.placement.encoders, out_of_memory=False)
+        engine.placement.retreat(engine.placement.sampler, out_of_memory=False)
         assert engine.placement.device == "hybrid"
         # The time modulations still come from the CPU's own arithmetic, which may be bf16.
         assert snr_db(expected, generate(engine, speaker=speaker)) > 50
@@ -56,12 +58,12 @@ def test_a_full_gpu_hands_over_to_the_cpu():
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert engine.placement.fallbacks == ["The GPU ran out of memory. Continuing on the CPU."]
-    assert torch.equal(latents, generate(Engine.open("demo")))
+    assert np.array_equal(latents, generate(Engine.open("demo")))
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="has a GPU")
 def test_no_gpu_is_an_error_and_not_a_cpu_run():
-    with pytest.raises(EchoError, match=r"Hybrid mode needs a GPU.*--device cpu"):
+    with pytest.raises(EchoError, match=r"Hybrid mode needs a GPU.*device='cpu'"):
         Engine.open("demo", device="hybrid")
 
 
@@ -91,17 +93,19 @@ class StandIn(TorchArithmetic):
 )
 @pytest.mark.parametrize("blocks", [False, True])
 def test_failures_step_down_and_are_recorded(monkeypatch, demo, speaker, faults, device, steps, blocks):
-    def speak(engine, meter):
+    def speak(engine):
         if not blocks:
-            return generate(engine, speaker=speaker, meter=meter)
-        settings = resolve("fast", True, steps=1, cfg_max_t=0.8, frames=32, block_frames=16)
-        return torch.cat([take.latents for take in engine.generate_blocks(TEXT, speaker, settings, 0, meter)])
+            return generate(engine, speaker=speaker)
+        settings = resolve("fast", True, steps=1, cfg_max_t=0.8, frames=32, block_frames=16, int8=False)
+        return np.concatenate([take.latents for take in engine.generate_blocks(TEXT, speaker, settings, 0)])
 
     ladder = [StandIn(name, fault) for name, fault in zip(("half", "wide", "plain"), faults, strict=True)]
     monkeypatch.setattr(placement, "find_gpu", lambda: Gpu("stand-in", "stand-in"))
     monkeypatch.setattr(placement, "gpu_arithmetics", lambda *_, **__: ladder)
     engine, meter = Engine.open("demo", device="hybrid"), Meter()
-    assert snr_db(speak(demo, Meter()), speak(engine, meter)) > 30
+    expected = speak(demo)
+    with meter.active():
+        assert snr_db(expected, speak(engine)) > 30
     assert engine.placement.device == device
     assert meter.warnings == engine.placement.fallbacks
     assert all(line.endswith(f"{step}.") for line, step in zip(meter.warnings, steps, strict=True))

@@ -5,9 +5,8 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from echo_cpu.engine import Engine
+from echo_cpu.engine.engine import Engine
 from echo_cpu.errors import CheckpointError
-from echo_cpu.meter import Meter
 from echo_cpu.presets import resolve
 from echo_cpu.weights import layout
 from echo_cpu.weights.checkpoint import open_checkpoint
@@ -48,11 +47,11 @@ def test_the_layout_is_the_published_one():
 def test_every_tensor_of_the_layout_is_read_and_only_when_needed(folder, monkeypatch):
     names, read = set(), TensorFile.read
     monkeypatch.setattr(TensorFile, "read", lambda self, name: (read(self, name), names.add(name))[0])
-    engine, meter, settings = Engine.open(folder), Meter(), resolve("fast", False, steps=1, frames=32, block_frames=16)
+    engine, settings = Engine.open(folder), resolve("fast", False, steps=1, frames=32, block_frames=16)
     assert (engine.checkpoint.dit_size, engine.checkpoint.codec_size) == (DIT, CODEC)
-    list(engine.decode(engine.generate("Hi.", None, settings, 0, meter).latents, settings, meter))
+    list(engine.decode(engine.generate("Hi.", None, settings, 0).latents, settings))
     assert not [name for name in names if name.startswith(("speaker_", "latent_encoder", "encoder."))]
-    list(engine.generate_blocks("Hi.", engine.encode(random(8192).numpy(), meter), settings, 0, meter))
+    list(engine.generate_blocks("Hi.", engine.encode(random(8192).numpy()), settings, 0))
     assert names == {*layout.dit_layout(DIT), *layout.codec_layout(CODEC), *layout.pca_layout(DIT, CODEC)}
 
 
@@ -71,9 +70,9 @@ def test_either_spelling_of_weight_norm_loads_everywhere(folder, small_model, sp
 def test_a_model_without_its_blockwise_part_speaks(folder):
     rewrite(folder / MODEL, lambda tensors: {name: t for name, t in tensors.items() if "latent" not in name})
     engine, settings = Engine.open(folder), resolve("fast", False, frames=16, block_frames=16)
-    assert len(engine.generate("Hi.", None, settings, 0, Meter()).latents) == 16
+    assert len(engine.generate("Hi.", None, settings, 0).latents) == 16
     with pytest.raises(CheckpointError, match="no latent_encoder"):
-        list(engine.generate_blocks("Hi.", None, settings, 0, Meter()))
+        list(engine.generate_blocks("Hi.", None, settings, 0))
 
 
 @pytest.mark.parametrize(

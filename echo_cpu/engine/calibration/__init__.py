@@ -1,0 +1,1 @@
+"""Measures, on the checkpoint in use, which shortcuts are safe for it."""

@@ -1,0 +1,33 @@
+"""Tells files apart by their content, without reading gigabytes at each start."""
+
+import hashlib
+import os
+import time
+from contextlib import suppress
+from io import BufferedReader
+
+import xxhash
+
+from .cache import digest
+from .files import cache_dir
+from .records import read_record, write_record
+
+VERSION = 1
+_SETTLED_SECONDS = 2  # some file systems count time so coarsely that a file could change again without a trace
+
+
+def content_digest(file: BufferedReader) -> str:
+    """It is remembered for as long as the file keeps its place, its size and its times."""
+    status = os.fstat(file.fileno())
+    stamp = [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    path = cache_dir() / "fingerprints" / f"{digest(os.path.realpath(file.name))}.json"
+    record = read_record(path, VERSION) or {}
+    if record.get("stamp") == stamp and isinstance(record.get("digest"), str):
+        return str(record["digest"])
+    has_settled = abs(time.time() - status.st_ctime) > _SETTLED_SECONDS
+    file.seek(0)
+    found = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+    if has_settled:
+        with suppress(OSError):  # a read-only cache only means reading the file again
+            write_record(path, VERSION, {"stamp": stamp, "digest": found})
+    return found
