@@ -21,7 +21,7 @@ UNIT_GAIN, CHANNEL_GAIN, KEY_GAIN = 8.0, 81.0, 145.0
 class _WithOutliers(RandomTensors):
     def __init__(self, size: DitSize) -> None:
         super().__init__(dit_layout(size), torch.bfloat16)
-        self.blocks = size.main.blocks
+        self.blocks, self.identity = size.main.blocks, f"outliers:{self.identity}"
 
     def read(self, name: str) -> Tensor:
         values = super().read(name)

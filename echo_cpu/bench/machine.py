@@ -9,6 +9,7 @@ import psutil
 import torch
 
 from ..kernels.cpu import cpu_flags, cpu_name
+from ..kernels.threads import thread_count
 
 CAPS = ("ATEN_CPU_CAPABILITY", "ONEDNN_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS")  # make a CPU act as an older one
 
@@ -18,7 +19,7 @@ def describe_machine() -> dict[str, Any]:
         "cpu": cpu_name(),
         "flags": sorted(cpu_flags()),
         "caps": {name: os.environ[name] for name in CAPS if name in os.environ},
-        "threads": torch.get_num_threads(),
+        "threads": thread_count(),
         "memory_gib": round(psutil.virtual_memory().total / 2**30, 1),
         "gpu": torch.cuda.get_device_name() if torch.cuda.is_available() else None,
         "system": f"{platform.system()} {platform.machine()}",

@@ -13,11 +13,11 @@ from ..weights.checkpoint import Checkpoint
 from ..weights.layout import Stack
 from ..weights.tensors import TABLES, Tensors
 
-INSTALL = "pip install einops && pip install --no-deps echo-tts==0.1.4"
+INSTALL = "pip install --no-deps echo-tts==0.1.4"
 
 
 def require_upstream() -> None:
-    if not all(map(importlib.util.find_spec, ("echo_tts", "einops"))):
+    if not importlib.util.find_spec("echo_tts"):
         raise EchoError(f"Comparing with upstream needs its package. Install it with: {INSTALL}")
 
 

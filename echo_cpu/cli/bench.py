@@ -12,10 +12,11 @@ from rich.table import Table
 
 from ..bench.speed import chart, report, results
 from ..bench.speed.cases import OPPONENTS, plan_cases
-from ..bench.speed.workload import TEXTS
+from ..bench.speed.workload import TEXTS, made_up_voice
 from ..errors import InputError
 from ..presets import DESCRIPTIONS, DEVICES, check_choice, check_range, check_seed, check_threads
 from ..units import MAX_REFERENCE_SECONDS
+from ..voices.voice import Voice
 from ..weights.locate import is_demo
 from . import terminal
 from .options import Json, ModelOptions, SamplingOptions, Seed, grouped
@@ -29,7 +30,7 @@ def command(
     loading: ModelOptions,
     sampling: SamplingOptions,
     preset: Annotated[str | None, typer.Option(help="Presets, with commas. By default fast,clone-safe.")] = None,
-    texts: Annotated[str, typer.Option(help="Which of the three texts, with commas.")] = "short,medium,long",
+    texts: Annotated[str, typer.Option(help="Of short, medium, long and book, with commas.")] = "short,medium,long",
     voice: Annotated[str | None, typer.Option(help="A voice or recording, encoded before timing starts.")] = None,
     voice_seconds: Annotated[float | None, typer.Option(help="A made-up reference, for --model synthetic.")] = None,
     repeats: Annotated[int, typer.Option(help="Rounds over all rows.")] = 3,
@@ -114,14 +115,15 @@ def _list(name: str, text: str, choices: tuple[str, ...]) -> list[str]:
     return items
 
 
-def _reference(model: str, voice: str | None, seconds: float | None) -> Any:
-    from ..voices.voice import find_voice
+def _reference(model: str, voice: str | None, seconds: float | None) -> Voice | None:
+    from ..voices.finding import find_voice
 
     if seconds is None:
-        return None if voice is None else find_voice(voice, demo=is_demo(model)).samples
+        return None if voice is None else find_voice(voice, demo=is_demo(model))
     if voice is not None or model != "synthetic":
         raise InputError("--voice-seconds is for --model synthetic without --voice: a real model needs a real voice.")
-    return check_range("voice-seconds", seconds, 1.0, MAX_REFERENCE_SECONDS)
+    seconds = check_range("voice_seconds", seconds, 1.0, MAX_REFERENCE_SECONDS)
+    return made_up_voice(seconds)
 
 
 def _print(machine: dict[str, Any], run: report.Run) -> None:

@@ -1,18 +1,20 @@
+import io
 import json
 
 import pytest
 import torch
 
+from echo_cpu import plan
 from echo_cpu.bench.speed import report, results, runner, theirs
 from echo_cpu.bench.speed.cases import JOINT, RECIPE, plan_cases
-from echo_cpu.bench.speed.workload import TEXTS, Case
+from echo_cpu.bench.speed.workload import TEXTS, Case, book_document
 from echo_cpu.cli import main
-from echo_cpu.engine import Engine
+from echo_cpu.engine.engine import Engine
 from echo_cpu.kernels.selfcheck import snr_db
 from echo_cpu.meter import Meter
 from echo_cpu.presets import PRESETS
 from echo_cpu.weights.checkpoint import synthetic
-from tests.small import CODEC, DIT, random
+from tests.small import CODEC, DIT, latents
 
 
 def interrupt():
@@ -36,7 +38,22 @@ def bench(monkeypatch, capsys):
 
 
 def test_the_texts_have_the_articles_lengths():
-    assert [len(text.words.encode()) for text in TEXTS.values()] == [63, 207, 545]
+    sizes = [[len(words.encode()) for words in chunks] for chunks in TEXTS.values()]
+    assert sizes == [[63], [207], [545], [36, 81, 120, 154, 190, 221, 253, 279, 304, 327]]
+
+
+def test_the_book_is_read_as_its_ten_chunks_and_says_what_it_assumes(bench):
+    assert [chunk.text for chunk in plan(io.BytesIO(book_document().encode())).chunks] == [
+        f"[S1] {words}" for words in TEXTS["book"]
+    ]
+    run = bench("--json", "--texts", "book", "--preset", "clone-safe", "--voice-seconds", 2, "--steps", 3)
+    (row,) = run["rows"]
+    assert (row["passes"], row["retries"], row["drops_silence"]) == (50, 0, True)
+    assert row["audio_seconds"] == pytest.approx(1965 * 1.6 / 21.533, abs=0.1)
+    assert row["total_seconds"] > sum(row["stages"].values())
+    assert "1.6 frames a byte" in report.method(run) and "assumed to be foreseen" in report.method(run)
+    (estimate,) = bench("--json", "--texts", "book", "--preset", "clone-safe", "--quick")["rows"]
+    assert estimate["audio_seconds"] == row["audio_seconds"]
 
 
 def test_rows(bench):
@@ -59,7 +76,9 @@ def test_ablation_has_each_optimisation_alone_then_all(bench):
 
 def test_ctrl_c_keeps_the_rows_so_far(bench, monkeypatch):
     run = runner.Ours.run
-    monkeypatch.setattr(runner.Ours, "run", lambda self, case: run(self, case) if case.label == "fast" else interrupt())
+    monkeypatch.setattr(
+        runner.Ours, "run", lambda self, case, quick: run(self, case) if case.label == "fast" else interrupt()
+    )
     stopped = bench("--json", status=130)
     assert ([row["preset"] for row in stopped["rows"]], stopped["stopped"]) == (["fast"], True)
 
@@ -113,12 +132,13 @@ def test_bad_options(bench, arguments):
 @pytest.mark.parametrize(("label", "preset", "has_voice"), [(RECIPE, "fast", False), (JOINT, "clone-safe", True)])
 def test_the_recipe_computes_what_we_compute(monkeypatch, label, preset, has_voice):
     monkeypatch.setattr(theirs, "_faster", lambda _: torch.float32)
-    checkpoint, speaker, meters = synthetic(DIT, CODEC), random(16, 80) if has_voice else None, (Meter(), Meter())
+    checkpoint, speaker, meters = synthetic(DIT, CODEC), latents(16) if has_voice else None, (Meter(), Meter())
     case = Case(label, "short", "cpu", PRESETS[preset], upstream=True, compile=False)
-    expected = theirs.Theirs(checkpoint, speaker.numpy() if has_voice else None, 0)._sample(case, meters[0])[0]
-    take = Engine.open(checkpoint, precision="fp32").generate(
-        TEXTS["short"].words, speaker, case.settings, 0, meters[1], raw=True
-    )
+    expected = theirs.Theirs(checkpoint, speaker, 0)._sample(TEXTS["short"][0], case, meters[0])[0]
+    with meters[1].active():
+        take = Engine.open(checkpoint, precision="fp32").generate(
+            TEXTS["short"][0], speaker, case.settings, 0, raw=True
+        )
     assert snr_db(expected, take.latents) > 60
     assert meters[0].passes == meters[1].passes
 

@@ -5,7 +5,6 @@ from html.parser import HTMLParser
 from types import SimpleNamespace
 
 import pytest
-import torch
 
 from echo_cpu import Echo
 from echo_cpu.bench.quality.clips import ClipStore
@@ -16,7 +15,8 @@ from echo_cpu.bench.quality.speaking import Speaker
 from echo_cpu.bench.quality.variants import Comparison, Variant
 from echo_cpu.bench.quality.verdicts import WORSE, verdict
 from echo_cpu.cli import main
-from echo_cpu.engine import Generation
+from echo_cpu.engine.generation import Generation
+from tests.small import latents
 
 SHORT = [prompt for prompt in built_in() if prompt.kind == "short"][:5]
 FAST = Variant("fast", "fast", {"preset": "fast"})
@@ -91,14 +91,14 @@ def test_whatever_changes_a_clip_changes_its_key(demo, store):
         return Speaker(echo, store, variant, voice and echo.voice(voice)).clip(text, seed).key
 
     keys = [key(), key(steps=3), key(voice="slt"), key(voice="rms"), key(text="Good night."), key(seed=1)]
-    if demo.engine.precision(FAST.settings(False)) != "fp32":
+    if demo.engine.mixes.precision(FAST.settings(False)) != "fp32":
         keys.append(key(echo=Echo.load("demo", precision="fp32", threads=1)))
     assert len(set(keys)) == len(keys)
     assert key() == keys[0]
 
 
 def test_silence_loses_every_word_and_does_not_end_the_run(demo, store, monkeypatch):
-    monkeypatch.setattr(demo.engine, "generate", lambda *_, **__: Generation(torch.zeros(0, 80), True))
+    monkeypatch.setattr(demo.engine, "generate", lambda *_, **__: Generation("", latents(0), True))
     results = evaluate(demo, DEAF, store, Comparison(["fast"], "fast"), SHORT[:1], [demo.voice("slt")], [0])
     assert (results["rows"][0]["wer"], results["rows"][0]["likeness"]) == (1, 0)
     assert any("silence" in warning for warning in results["clips"][0]["warnings"])

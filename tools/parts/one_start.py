@@ -1,36 +1,34 @@
-"""One process of `bench_parts loading`: python -m tools.first_sample FOLDER PRECISION TEXT VOICE_SECONDS."""
+"""One process of starts.py. It takes a model's folder and a voice's seconds: 0 for none, null to only load."""
 
 import json
 import logging
 import sys
 import time
-from typing import Any
 
-import numpy as np
 import psutil
 
-from echo_cpu import Echo, Voice
-from echo_cpu.bench.speed.workload import TEXTS, peak_memory
-from echo_cpu.units import MAX_FRAMES, SAMPLE_RATE
+from echo_cpu import Echo
+from echo_cpu.bench.speed.workload import BOOK, TEXTS, made_up_voice, peak_memory
+from echo_cpu.units import MAX_FRAMES
+
+from .common import SETTINGS, seconds
 
 
-def main(folder: str, precision: str, text: str, voice_seconds: str) -> None:
+def main(folder: str, voice_seconds: float | None) -> None:
     logging.disable(logging.WARNING)  # random weights always run out of window
-    started = psutil.Process().create_time()
-    noise = np.random.default_rng(0).normal(0, 0.1, int(voice_seconds) * SAMPLE_RATE).astype(np.float32)
-    # One guided step needs as much memory as ten.
-    options: dict[str, Any] = {"frames": MAX_FRAMES, "steps": 1} if text == "long" else {}
+    process, tts = psutil.Process(), Echo.lazy(folder)
     with peak_memory() as peak:
-        tts = Echo.load(folder, precision=precision)
-        opened = time.time()
-        stream = tts.stream(TEXTS[text].words, Voice(noise) if len(noise) else None, raw=True, **options)
-        next(stream)
-        first_sample = time.time()
-        for _ in stream if text == "long" else ():
-            pass
-    loaded = opened + stream.stats.load_seconds
-    print(json.dumps({"loaded": loaded - started, "first_sample": first_sample - started, "peak_gib": peak[0] / 2**30}))
+        engine = tts.engine
+        figures = seconds(loading=lambda: engine.prepare(SETTINGS))
+        figures["started"] = time.time() - process.create_time()
+        if voice_seconds is not None:  # one guided step needs as much memory as ten
+            voice = made_up_voice(voice_seconds) if voice_seconds else None
+            with tts.stream(
+                TEXTS[BOOK][-1], voice, raw=True, frames=MAX_FRAMES, steps=2, cfg_max_t=0.9, cfg_min_t=0
+            ) as stream:
+                next(stream)
+    print(json.dumps(figures | {"peak_gib": peak[0] / 2**30, "shared_gib": process.memory_info().shared / 2**30}))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(sys.argv[1], json.loads(sys.argv[2]))

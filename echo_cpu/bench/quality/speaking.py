@@ -30,7 +30,9 @@ class Speaker:
         engine = self._echo.engine
         # A clip holds its time too, so the machine and the compiler determine it as much as the model does.
         key = digest(
-            engine.identity(self._settings),
+            engine.dit_identity,
+            engine.codec_identity,
+            self._settings,
             engine.placement.device,
             engine.placement.compiler.enabled,
             describe_machine(),
@@ -52,10 +54,10 @@ class Speaker:
         start, engine = time.perf_counter(), self._echo.engine
         try:
             with _warnings_held_back():
-                speech = self._echo.say(text, self._voice, cache=False, **{**self._variant.options, **options})
+                speech = self._echo.say(text, self._voice, **{**self._variant.options, **options})
         except NoSpeech as error:
             # Saying nothing is a result, with every word lost, and no reason to abandon the run.
-            seconds, precision = time.perf_counter() - start, engine.precision(self._settings)
+            seconds, precision = time.perf_counter() - start, engine.mixes.precision(self._settings)
             clip = Clip(key, 1.0, seconds, precision, engine.placement.device, 0, False, [str(error)])
             return clip, silence(SAMPLE_RATE)
         stats = speech.stats

@@ -1,12 +1,12 @@
 """Which settings are compared."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from ...errors import InputError
-from ...presets import PRESETS, Settings, resolve
-from ..ablations import ABLATIONS
+from ...presets import Settings, resolve
+from ..ablations import ABLATIONS, as_options
 
 DEFAULT_PRESETS = ("fast", "clone-safe", "turbo", "quality")
 
@@ -43,16 +43,9 @@ class Comparison:
         """The first is the one that the others are held against."""
         variants = [Variant(self.against, self.against, {"preset": self.against})]
         if self.ablate:
-            return variants + [Variant(name, name, _as_options(settings)) for name, settings in ABLATIONS]
+            return variants + [Variant(name, name, as_options(settings)) for name, settings in ABLATIONS]
         changed = "".join(f" {name}={value}" for name, value in self.changes.items())
         for name in dict.fromkeys(self.presets or DEFAULT_PRESETS):
             if name + changed != self.against:
                 variants.append(Variant(name, name + changed, {"preset": name, **self.changes}))
         return variants
-
-
-def _as_options(settings: Settings) -> dict[str, Any]:
-    """An override cannot unpin baseline's window, so such settings start from a preset that estimates it."""
-    start = PRESETS["baseline" if settings.frames else "clone-safe"]
-    changes = {name: value for name, value in asdict(settings).items() if value != getattr(start, name)}
-    return {**changes, "preset": start.preset}

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...presets import PRESETS, resolve
-from ..ablations import ABLATIONS
+from ..ablations import ABLATIONS, ALL_FIVE
 from .workload import Case
 
 OPPONENTS = ("upstream", "recipe", "baseline")  # the first is both of the others
 RECIPE = "upstream recipe"
 JOINT = "upstream joint"  # the recipe with clone-safe's window, for a voice
 BASELINE = "upstream baseline"
+RELEASE = "release 269069f"  # a row of tools/bench_release.py
 
 
 def plan_cases(
@@ -32,7 +33,7 @@ def plan_cases(
                 alone = (("baseline", PRESETS["baseline"]), *ABLATIONS)
                 cases += [Case(name, text, device, settings, compile=False) for name, settings in alone]
                 cases.append(Case("+compile", text, device, PRESETS["baseline"], compile=True))
-                cases.append(Case("all five", text, device, PRESETS["fast"], compile=True))
+                cases.append(Case("all five", text, device, ALL_FIVE, compile=True))
             cases += [Case(settings.preset, text, device, settings) for settings in chosen]
             if against in ("upstream", "recipe") and device == "cpu":
                 for name in [settings.preset for settings in chosen] or ["fast"]:

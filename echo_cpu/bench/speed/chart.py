@@ -26,7 +26,11 @@ def draw(panels: Sequence[tuple[str, Run]], path: Path) -> None:
         texts = list(dict.fromkeys(row["text"] for row in rows))
         places = [i + 0.7 * texts.index(row["text"]) for i, row in enumerate(rows)]
         colours = [
-            "#9aa0a6" if "upstream" in row["preset"] else "#e8710a" if row["device"] == "hybrid" else "#1a73e8"
+            "#9aa0a6"
+            if row["preset"].startswith(("upstream", "release"))
+            else "#e8710a"
+            if row["device"] == "hybrid"
+            else "#1a73e8"
             for row in rows
         ]
         axes.bar_label(

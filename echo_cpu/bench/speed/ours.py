@@ -1,102 +1,138 @@
 """Times this project's engine."""
 
+import io
+import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import pairwise
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from ...engine import Engine
+from ...echo import Echo
 from ...engine.ending import CLEARANCE, Ending
+from ...engine.engine import Engine, first_window
+from ...engine.generation import Latents
 from ...engine.sampling import guidance, schedule
 from ...meter import Meter
-from ...text.frames import estimate_frames
+from ...pipeline.caching import encoded
 from ...units import FRAME_RATE
-from .workload import TEXTS, Case, Timing
+from ...voices.voice import Voice
+from ..ablations import as_options
+from .workload import BOOK, BOOK_PAUSE, TEXTS, Case, Timing, assumed_frames, book_document, peak_memory
 
 PROBE_FRAMES = 192
 PROBE_DECODED_FRAMES = 32
 
 
 class AssumedEnding(Ending):
-    """Random weights never fall silent, so speech is taken to end where the published model's did."""
-
-    def __init__(self, frames: int) -> None:
-        self.frames = frames
+    """Random weights never fall silent, so speech is taken to end where the published model's would."""
 
     def end(self, latents: Tensor) -> int:
-        return min(self.frames, len(latents))
+        return min(assumed_frames(self.text), len(latents))
 
     def foreseen_end(self, predicted: Tensor) -> int:
-        return self.frames
+        return assumed_frames(self.text)
+
+    def is_clear_of_cut(self, latents: Tensor) -> bool:
+        return self.end(latents) + CLEARANCE <= len(latents)
 
 
 class Ours:
-    def __init__(self, engine: Engine, speaker: Tensor | None, seed: int) -> None:
-        self.engine, self.speaker, self.seed = engine, speaker, seed
-        self.is_random = engine.checkpoint.name == "synthetic"
+    def __init__(self, engine: Engine, voice: Voice | None, seed: int) -> None:
+        self.engine, self.voice, self.seed = engine, voice, seed
+        self.speaker = None if voice is None else encoded(voice, engine, None)
         self.load_seconds = 0.0
+        if engine.checkpoint.name == "synthetic":
+            engine.ending_of, engine.assumes_foresight = AssumedEnding, True
 
     def warm_up(self, case: Case) -> None:
-        """Load and compile what the case needs, and run a little of it."""
-        meter, text = Meter(), TEXTS[case.text]
+        """Calibrate, load and compile what the case needs, and run a little of it."""
         settings = case.settings
         if self.engine.placement.device == "cpu":  # a GPU picks its kernels per shape, and has time to spare
             settings = replace(settings, steps=2, frames=16)
-        with self._arranged(case):
-            self.engine.prepare(case.settings, meter)
+        with self._metered(case) as meter:
+            self.engine.prepare(case.settings)
+            self.engine.drops_silence(case.settings)
             self.load_seconds += meter.stages.get("load", 0)
-            self.engine.generate(text.words, self.speaker, settings, self.seed, meter)
-            list(self.engine.decode(self._latents(20), settings, meter))
+            for words in TEXTS[case.text] if settings is case.settings else TEXTS[case.text][:1]:
+                self.engine.generate(words, self.speaker, settings, self.seed)
+            list(self.engine.decode(self._latents(20), settings))
 
-    def run(self, case: Case) -> Timing:
-        meter = Meter()
-        with self._arranged(case):
-            take = self.engine.generate(TEXTS[case.text].words, self.speaker, case.settings, self.seed, meter)
-            tiles = self.engine.decode(take.latents, case.settings, meter)
+    def run(self, case: Case, *, quick: bool = False) -> Timing:
+        measure = self._estimate if quick else self._read if case.text == BOOK else self._generate
+        with peak_memory() as peak:
+            timing = measure(case)
+        return replace(timing, peak_bytes=peak[0], drops_silence=self.engine.drops_silence(case.settings))
+
+    def _generate(self, case: Case) -> Timing:
+        with self._metered(case) as meter:
+            generation = self.engine.generate(TEXTS[case.text][0], self.speaker, case.settings, self.seed)
+            tiles = self.engine.decode(generation.latents, case.settings)
             next(tiles, None)
             first_audio = sum(_work(meter).values())
             for _ in tiles:
                 pass
-        if not take.complete:
+        if not generation.complete:
             meter.warn(f"The {case.text} text ran out of its window, so its audio is cut short.")
-        precision, seconds = self.engine.precision(case.settings), len(take.latents) / FRAME_RATE
+        precision, seconds = self.engine.mixes.precision(case.settings), len(generation.latents) / FRAME_RATE
         return Timing(_work(meter), seconds, meter.passes, precision, first_audio, meter.retries, 0, meter.warnings)
 
-    def estimate(self, case: Case) -> Timing:
+    def _estimate(self, case: Case) -> Timing:
         """Scale up one short pass and a few decoded frames, by their operation counts."""
-        text, settings, meter = TEXTS[case.text], case.settings, Meter()
+        texts, settings = TEXTS[case.text], case.settings
         probe = replace(settings, steps=1, cfg_min_t=0, cfg_max_t=0, frames=PROBE_FRAMES, drop_silence=False)
-        with self._arranged(case):
-            self.engine.generate(text.words, self.speaker, probe, self.seed, meter)
-            list(self.engine.decode(self._latents(PROBE_DECODED_FRAMES), settings, meter))
+        sample = texts[len(texts) // 2]
+        with self._metered(case) as meter:
+            self.engine.generate(sample, self.speaker, probe, self.seed)
+            list(self.engine.decode(self._latents(PROBE_DECODED_FRAMES), settings))
 
-        size, stages = self.engine.checkpoint.dit_size, _work(meter)
-        context = len(text.words) + (0 if self.speaker is None else len(self.speaker) // size.patch)
-        times, guide = schedule(settings), guidance(settings, self.speaker is not None)
-        frames = settings.frames or estimate_frames(text.words, settings.frames_per_byte)
-        speech, flops = min(text.frames, frames - CLEARANCE), 0
-        for t, t_next in pairwise(times):
-            # A GPU takes about as long for a short pass as for a long one, and stacks its branches for free.
-            on_cpu = (1 + len(guide.terms_at(t))) * size.pass_flops(frames, context)
-            flops += on_cpu if case.device == "cpu" else size.pass_flops(PROBE_FRAMES, context)
-            if settings.drop_silence:
-                frames = AssumedEnding(speech).frames_worth_keeping(torch.empty(frames), t_next, 0)
-        before_audio = stages["decode"] / 2
-        stages["sample"] *= flops / size.pass_flops(PROBE_FRAMES, context)
+        stages, flops = _work(meter), [self._flops(words, case) for words in texts]
+        speech = sum(min(assumed_frames(words), first_window(words, settings) - CLEARANCE) for words in texts)
+        per_flop = stages["sample"] / self._pass_flops(PROBE_FRAMES, sample)
+        first_audio = stages["text"] + per_flop * flops[0] + stages["decode"] / 2
+        stages["text"] *= sum(map(len, texts)) / len(sample)
+        stages["sample"] = per_flop * sum(flops)
         stages["decode"] *= speech / PROBE_DECODED_FRAMES
-        first_audio = stages["text"] + stages["sample"] + before_audio
-        return Timing(stages, speech / FRAME_RATE, guide.passes(times), self.engine.precision(settings), first_audio)
+        passes = len(texts) * guidance(settings, self.speaker is not None).passes(schedule(settings))
+        return Timing(stages, speech / FRAME_RATE, passes, self.engine.mixes.precision(settings), first_audio)
 
-    def _latents(self, frames: int) -> Tensor:
-        return torch.zeros(frames, self.engine.checkpoint.dit_size.latent)
+    def _read(self, case: Case) -> Timing:
+        """From a document to a WAV file, as `read --no-cache` does. The pauses do not count as speech."""
+        with self._metered(case), tempfile.TemporaryDirectory() as folder:
+            document, start = io.BytesIO(book_document().encode()), time.perf_counter()
+            options: dict[str, Any] = as_options(case.settings) | {"seed": self.seed, "cache": False}
+            stats = Echo(self.engine).read(document, Path(folder, "book.wav"), self.voice, **options)
+            total = time.perf_counter() - start - stats.load_seconds
+        seconds, first_audio = stats.audio_seconds - BOOK_PAUSE * (stats.chunks - 1), stats.first_audio_seconds or 0
+        return Timing(stats.stages, seconds, stats.passes, stats.precision, first_audio, stats.retries, total=total)
+
+    def _flops(self, words: str, case: Case) -> int:
+        settings = case.settings
+        guide, frames, flops = guidance(settings, self.speaker is not None), first_window(words, settings), 0
+        for t in schedule(settings)[:-1]:
+            if case.device == "cpu":
+                flops += (1 + len(guide.terms_at(t))) * self._pass_flops(frames, words)
+            else:  # a GPU takes about as long for a short pass as for a long one, and stacks its branches for free
+                flops += self._pass_flops(PROBE_FRAMES, words)
+            if self.engine.drops_silence(settings):
+                frames = AssumedEnding(words).frames_worth_keeping(torch.empty(frames), t)
+        return flops
+
+    def _pass_flops(self, frames: int, words: str) -> int:
+        size = self.engine.checkpoint.dit_size
+        return size.pass_flops(frames, len(words) + (0 if self.speaker is None else len(self.speaker) // size.patch))
+
+    def _latents(self, frames: int) -> Latents:
+        return np.zeros((frames, self.engine.checkpoint.dit_size.latent), np.float32)
 
     @contextmanager
-    def _arranged(self, case: Case) -> Iterator[None]:
-        if self.is_random:
-            self.engine.ending = AssumedEnding(TEXTS[case.text].frames)
+    def _metered(self, case: Case) -> Iterator[Meter]:
+        self.engine.model.first_passes.clear()  # no timing may gain from the one before it
         compiler = self.engine.placement.compiler
         before = compiler.enabled
         if case.compile:
@@ -104,7 +140,8 @@ class Ours:
         elif case.compile is not None:
             compiler.enabled = False
         try:
-            yield
+            with Meter().active() as meter:
+                yield meter
         finally:
             compiler.enabled = before
 

@@ -3,7 +3,8 @@
 import statistics
 from typing import Any
 
-from .cases import BASELINE, JOINT, RECIPE
+from .cases import BASELINE, JOINT, RECIPE, RELEASE
+from .workload import BOOK, FRAMES_PER_BYTE
 
 Run = dict[str, Any]
 Row = dict[str, Any]
@@ -12,10 +13,10 @@ WORTHWHILE = 1.1  # a smaller lead is within the noise of most machines
 
 
 def yardstick(run: Run, row: Row) -> Row | None:
-    """What a row is compared with: upstream at its fastest on the same device, or our own baseline."""
+    """What a row is compared with: upstream at its fastest on the same device, a release, or our own baseline."""
     alike = {r["preset"]: r for r in run["rows"] if (r["text"], r["device"]) == (row["text"], row["device"])}
     recipes = (RECIPE,) if row["preset"] in ("fast", RECIPE) else (JOINT, RECIPE)  # with as many passes, if it ran
-    return next((alike[label] for label in (*recipes, BASELINE, "baseline") if label in alike), None)
+    return next((alike[label] for label in (*recipes, BASELINE, RELEASE, "baseline") if label in alike), None)
 
 
 def table(run: Run) -> list[list[str]]:
@@ -57,6 +58,10 @@ def method(run: Run) -> str:
     if run["weights"] == "full-size random" or run["estimate"]:
         lengths = {row["text"]: f"{row['audio_seconds']:.1f} s ({row['text']})" for row in run["rows"]}
         parts.append(f"Speech is assumed to end at {', '.join(lengths.values())}.")
+        if BOOK in lengths:
+            parts.append(f"The book's is {FRAMES_PER_BYTE} frames a byte, and its pauses are not counted.")
+    if run["weights"] == "full-size random" and any(row.get("drops_silence") for row in run["rows"]):
+        parts.append("Where silence is dropped, the end is assumed to be foreseen after two steps, with no retry.")
     if run["reference_seconds"]:
         parts.append(f"With a reference of {run['reference_seconds']:.0f} s, already encoded.")
     if "native" in run["arithmetic"] and any(row["preset"] == "+compile" for row in run["rows"]):

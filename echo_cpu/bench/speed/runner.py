@@ -7,24 +7,21 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import psutil
-import torch
-from torch import Tensor
 
-from ...engine import Engine
+from ...engine.engine import Engine
 from ...engine.memory import dit_bytes, require_memory
 from ...errors import EchoError
 from ...kernels.cpu import cpu_flags
-from ...meter import Meter
-from ...units import FRAME_RATE
+from ...kernels.threads import thread_count
+from ...voices.voice import Voice
 from ...weights.checkpoint import synthetic
 from . import theirs
 from .ours import Ours
-from .workload import Case, Timing, peak_memory
+from .workload import Case, Timing
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ class Setup:
     threads: int | None = None
     compile: bool | None = None
     seed: int = 0
-    voice: np.ndarray | float | None = None  # samples, or the seconds of a made-up reference
+    voice: Voice | None = None
 
     def open(self, device: str) -> Engine:
         model = synthetic() if self.model == "synthetic" else self.model
@@ -48,21 +45,17 @@ def measure(
     setup: Setup, cases: Sequence[Case], repeats: int, quick: bool, on_progress: Callable[[str, int, int], None]
 ) -> dict[str, Any]:
     """The rows, and what else is known about the run."""
-    engines = {device: setup.open(device) for device in dict.fromkeys(case.device for case in cases)}
-    first = next(iter(engines.values()))
-    speaker = _speaker(first, setup.voice)
-    ours = {device: Ours(engine, speaker, setup.seed) for device, engine in engines.items()}
+    ours = {
+        device: Ours(setup.open(device), setup.voice, setup.seed) for device in dict.fromkeys(c.device for c in cases)
+    }
+    first = next(iter(ours.values()))
     timings: dict[Case, list[Timing]] = {}
     turns, stopped = [*cases] * repeats, False
 
-    with _upstream_process(setup, first, speaker) if any(case.upstream for case in cases) else nullcontext() as call:
+    with _upstream_process(setup, first) if any(case.upstream for case in cases) else nullcontext() as call:
 
         def timed(case: Case) -> Timing:
-            if call and case.upstream:
-                return call(theirs.run, case)
-            with peak_memory() as peak:
-                timing = ours[case.device].estimate(case) if quick else ours[case.device].run(case)
-            return replace(timing, peak_bytes=peak[0])
+            return call(theirs.run, case) if call and case.upstream else ours[case.device].run(case, quick=quick)
 
         try:
             for i, case in enumerate(turns):
@@ -80,35 +73,30 @@ def measure(
                 raise
             stopped = True
 
-    fallbacks = [line for engine in engines.values() for line in engine.placement.fallbacks]
+    return describe_run(setup, ours, timings) | {"estimate": quick, "stopped": stopped}
+
+
+def describe_run(setup: Setup, ours: dict[str, Ours], timings: dict[Case, list[Timing]]) -> dict[str, Any]:
+    """`ours` is by device."""
+    fallbacks = [line for each in ours.values() for line in each.engine.placement.fallbacks]
     warnings = [line for repeated in timings.values() for timing in repeated for line in timing.warnings]
     return {
         "weights": "full-size random" if setup.model == "synthetic" else setup.model,
-        "arithmetic": first.placement.cpu.description,
-        "estimate": quick,
-        "stopped": stopped,
-        "reference_seconds": 0 if speaker is None else round(len(speaker) / FRAME_RATE, 1),
-        "load_seconds": {device: round(contender.load_seconds, 2) for device, contender in ours.items()},
+        "arithmetic": next(iter(ours.values())).engine.placement.cpu.description,
+        "estimate": False,
+        "stopped": False,
+        "reference_seconds": 0 if setup.voice is None else round(setup.voice.seconds, 1),
+        "load_seconds": {device: round(each.load_seconds, 2) for device, each in ours.items()},
         "warnings": list(dict.fromkeys(fallbacks + warnings)),
         "rows": [_row(case, repeated) for case, repeated in timings.items()],
     }
 
 
-def _speaker(engine: Engine, voice: np.ndarray | float | None) -> Tensor | None:
-    if isinstance(voice, np.ndarray):
-        return engine.encode(voice, Meter())
-    if voice is None:
-        return None
-    size = engine.checkpoint.dit_size
-    frames = int(voice * FRAME_RATE) // size.patch * size.patch
-    return torch.randn(frames, size.latent, generator=torch.Generator().manual_seed(0))
-
-
 @contextmanager
-def _upstream_process(setup: Setup, engine: Engine, speaker: Tensor | None) -> Iterator[Callable[..., Any]]:
+def _upstream_process(setup: Setup, ours: Ours) -> Iterator[Callable[..., Any]]:
     # In units of our two-byte blocks: ours, then upstream's whole model in bf16 or fp32, with its codec.
     units = 1.7 + (4.3 if "avx512_bf16" in cpu_flags() else 5.3)
-    needed = round(units * dit_bytes(engine.checkpoint, engine.placement.cpu.precise))
+    needed = round(units * dit_bytes(ours.engine.checkpoint))
     require_memory(needed, "Running upstream's code beside ours", "Leave out --against.")
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
 
@@ -118,10 +106,9 @@ def _upstream_process(setup: Setup, engine: Engine, speaker: Tensor | None) -> I
             except BrokenProcessPool:
                 raise EchoError("Upstream's process died, probably for lack of memory. Leave out --against.") from None
 
-        latents = None if speaker is None else speaker.numpy()
         worker = psutil.Process(call(os.getpid))
         try:
-            call(theirs.start, setup.model, setup.codec, torch.get_num_threads(), latents, setup.seed)
+            call(theirs.start, setup.model, setup.codec, thread_count(), ours.speaker, setup.seed)
             yield call
         finally:  # waiting would take a whole utterance after Ctrl-C, and its compilers may never leave
             with suppress(psutil.Error):
@@ -142,6 +129,7 @@ def _row(case: Case, timings: list[Timing]) -> dict[str, Any]:
         "device": case.device,
         "text": case.text,
         "precision": last.precision,
+        "drops_silence": last.drops_silence,
         "passes": last.passes,
         "retries": last.retries,
         "audio_seconds": round(last.audio_seconds, 3),
@@ -151,5 +139,10 @@ def _row(case: Case, timings: list[Timing]) -> dict[str, Any]:
         "stages": {stage: median(timing.stages.get(stage, 0) for timing in timings) for stage in last.stages},
         "peak_memory_gib": round(max(timing.peak_bytes for timing in timings) / 2**30, 2),
         "repeats": [round(total, 4) for total in totals],
-        "spread": round((max(totals) - min(totals)) / statistics.median(totals), 3) if totals[1:] else None,
+        "spread": spread(totals),
     }
+
+
+def spread(values: Sequence[float]) -> float | None:
+    """The range over the median."""
+    return round((max(values) - min(values)) / (statistics.median(values) or 1), 3) if values[1:] else None

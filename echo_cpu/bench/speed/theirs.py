@@ -26,7 +26,7 @@ from ...text.frames import estimate_frames
 from ...units import FRAME_RATE, MAX_TOKENS
 from ...weights.checkpoint import Checkpoint, open_checkpoint, synthetic
 from ..oracle import upstream, upstream_codec, upstream_dit, upstream_pca
-from .workload import TEXTS, Case, Timing, peak_memory
+from .workload import TEXTS, Case, Timing, assumed_frames, peak_memory
 
 
 class Theirs:
@@ -43,29 +43,34 @@ class Theirs:
         if case.device == "cpu":
             model.blocks = blocks[:1]
         try:
-            self._sample(case, Meter())
+            for words in TEXTS[case.text]:
+                self._sample(words, case, Meter())
         finally:
             model.blocks = blocks
         for _ in range(3):  # TorchScript optimises Snake on its third call
             self._decode(self._codec_for(case), torch.zeros(1, 4, self.checkpoint.dit_size.latent))
 
     def run(self, case: Case) -> Timing:
-        meter = Meter()
+        meter, frames, first_audio = Meter(), 0, 0.0
         with peak_memory() as peak:
-            latents = self._sample(case, meter).cpu()
-            with meter.stage("decode"):
-                self._decode(self._codec_for(case), latents)
-                end = self.inference.find_flattening_point(latents[0]) if not self._random else TEXTS[case.text].frames
-        precision, seconds = PRECISIONS[self.dit(case.device).dtype], sum(meter.stages.values())
-        return Timing(meter.stages, end / FRAME_RATE, meter.passes, precision, seconds, peak_bytes=peak[0])
+            for words in TEXTS[case.text]:
+                latents = self._sample(words, case, meter).cpu()
+                with meter.stage("decode"):
+                    self._decode(self._codec_for(case), latents)
+                    frames += (
+                        assumed_frames(words) if self._random else self.inference.find_flattening_point(latents[0])
+                    )
+                first_audio = first_audio or sum(meter.stages.values())
+        precision = PRECISIONS[self.dit(case.device).dtype]
+        return Timing(meter.stages, frames / FRAME_RATE, meter.passes, precision, first_audio, peak_bytes=peak[0])
 
     @property
     def _random(self) -> bool:
         return self.checkpoint.name == "synthetic"
 
     @torch.inference_mode()
-    def _sample(self, case: Case, meter: Meter) -> Tensor:
-        model, settings, words = self.dit(case.device), case.settings, TEXTS[case.text].words
+    def _sample(self, words: str, case: Case, meter: Meter) -> Tensor:
+        model, settings = self.dit(case.device), case.settings
         device, dtype, width = model.device, model.dtype, self.checkpoint.dit_size.latent
         frames = settings.frames or estimate_frames(words)
         ids, text_mask = self.inference.get_text_input_ids_and_mask([words], MAX_TOKENS, device)
@@ -79,7 +84,7 @@ class Theirs:
 
         with torch.compiler.set_stance("default" if case.compile else "force_eager"):
             if settings.guidance == "independent":
-                meter.passes = guidance(settings, has_voice=True).passes(schedule(settings))  # it never skips one
+                meter.passes += guidance(settings, has_voice=True).passes(schedule(settings))  # it never skips one
                 with meter.stage("sample"):
                     return self.inference.sample_euler_cfg_independent_guidances(
                         *(model, speaker, speaker_mask, ids, text_mask, self.seed, settings.steps),

@@ -5,40 +5,76 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+import numpy as np
 import psutil
 
 from ...presets import Settings
-from ...units import FRAME_RATE
+from ...text.frames import spoken_bytes
+from ...units import FRAME_RATE, SAMPLE_RATE
+from ...voices.voice import Voice
 
-
-@dataclass(frozen=True)
-class Text:
-    words: str
-    seconds: float  # what the published model took for a text of this length, in the article
-
-    @property
-    def frames(self) -> int:
-        return round(self.seconds * FRAME_RATE)
-
-
-# 63, 207 and 545 bytes, like the article's.
+BOOK = "book"
+# Each is a series of chunks. The first three have 63, 207 and 545 bytes, like the article's. The book's ten have the
+# sizes in the middle of each tenth of a novel's chunks, from 36 to 327 bytes.
 TEXTS = {
-    "short": Text("The morning train was late, so we walked along the river today.", 4.3),
-    "medium": Text(
+    "short": ("The morning train was late, so we walked along the river today.",),
+    "medium": (
         "If the bridge is closed, we should take the ferry instead. It leaves every hour, it costs less than the "
         "toll, and we can eat lunch on the way. The only risk is the wind, which often rises in late afternoons.",
-        12.9,
     ),
-    "long": Text(
+    "long": (
         "The keeper climbed the stairs for the last time on a cold evening in March. He had trimmed the lamp for "
         "thirty years, and he knew each step by its sound. From the top he watched the boats come home, one by one, "
         "until the harbour was full and the sea was empty. Then he wrote the weather in the book, as he always did, "
         "and added a line for whoever might read it next. Keep the glass clean, he wrote, and never trust a quiet "
-        "sky. He locked the door, left the key under the usual stone, and walked slowly down the hill to his own warm "
-        "supper alone.",
-        28.5,
+        "sky. He locked the door, left the key under the usual stone, and walked slowly down the hill to his own warm"
+        " supper alone.",
+    ),
+    BOOK: (
+        "Nobody answered the door at the inn.",
+        "We stood under the porch until the rain had thinned, and then walked up the lane.",
+        "The farm lay behind a line of poplars, and a dog that had been asleep in the yard got up heavily to see who "
+        "we might be.",
+        "A stout woman came out with flour on her sleeves. She looked at our boots, then at the sky, and said that we"
+        " had better come in before the soup was eaten.",
+        "The kitchen was low and warm, and smelled of apples and wet wool. Two children moved along the bench to make"
+        " room for us, and an old man by the stove went on mending a basket without a word.",
+        "My brother, who could never bear a silence, began to explain how we had missed the last bus, lost the map "
+        "and taken the wrong turning at the mill, and by the end he had made it sound like the fault of almost "
+        "anybody else.",
+        "When the plates had been cleared, the old man put down his basket and asked where we were bound. I told him."
+        " He thought about it for a long while, and then said that the iron bridge had been down since the spring, "
+        "and that nobody had thought to mend it.",
+        "There was a ferry, he believed, or there had been one when he was young, kept by a family who quarrelled so "
+        "much among themselves that the boat was always on the wrong side of the river. If we left at dawn and kept "
+        "the hills on our right, we might be there by the end of the day.",
+        "We slept in the loft above the stable, on sacks that had lately held turnips, and I lay awake for quite some"
+        " time listening to the horses shift their feet below. It seemed to me that we had come a very long way in "
+        "order to be lost, but I found, rather to my surprise, that I did not mind it in the least.",
+        "In the morning the valley was full of mist, and the woman would take no money for our supper. She gave us "
+        "bread and a piece of old cheese tied up in a cloth, pointed out the path to the ford, and stood at the gate "
+        "with her arms folded until we had turned the corner by the last of the poplars and could no longer see the "
+        "house.",
     ),
 }
+BOOK_PAUSE = 0.7  # seconds between its chunks
+FRAMES_PER_BYTE = 1.6  # the typical rate of published clips
+# What the published model took for texts of these lengths, in the article.
+_SECONDS = {TEXTS["short"][0]: 4.3, TEXTS["medium"][0]: 12.9, TEXTS["long"][0]: 28.5}
+
+
+def assumed_frames(text: str) -> int:
+    """How long its speech is taken to last, since random weights never fall silent."""
+    return round(_SECONDS[text] * FRAME_RATE if text in _SECONDS else FRAMES_PER_BYTE * spoken_bytes(text))
+
+
+def book_document() -> str:
+    """With a pause tag after each paragraph, so that the shortest is not joined to its neighbour."""
+    return f" [pause:{BOOK_PAUSE}s]\n\n".join(TEXTS[BOOK])
+
+
+def made_up_voice(seconds: float) -> Voice:
+    return Voice(np.random.default_rng(0).normal(0, 0.1, round(seconds * SAMPLE_RATE)).astype(np.float32))
 
 
 @dataclass(frozen=True)
@@ -63,10 +99,12 @@ class Timing:
     retries: int = 0
     peak_bytes: int = 0
     warnings: list[str] = field(default_factory=list)
+    drops_silence: bool = False
+    total: float | None = None  # by the clock, where there is work between the stages or they overlap
 
     @property
     def seconds(self) -> float:
-        return sum(self.stages.values())
+        return self.total or sum(self.stages.values())
 
 
 @contextmanager
