@@ -6,17 +6,53 @@ from typing import TYPE_CHECKING, Any
 from .errors import EchoError, InputError
 
 if TYPE_CHECKING:
-    from .echo import Echo
-    from .pipeline.speech import Speech
-    from .pipeline.stream import Stream
+    from .echo import Echo, plan
+    from .pipeline.options import SpeechOptions
+    from .pipeline.progress import Progress
+    from .pipeline.speech import Speech, Stats
+    from .pipeline.stream import Spoken, Stream
+    from .reading.options import ReadOptions, SayToOptions
+    from .reading.outline import Chapter, Outline, PlannedChunk
+    from .reading.results import DocumentStats, ReadingStats
     from .voices.voice import Voice
 
-__all__ = ["Echo", "EchoError", "InputError", "Speech", "Stream", "Voice"]
-_HOMES = {"Echo": ".echo", "Speech": ".pipeline.speech", "Stream": ".pipeline.stream", "Voice": ".voices.voice"}
+__all__ = [
+    "Chapter",
+    "DocumentStats",
+    "Echo",
+    "EchoError",
+    "InputError",
+    "Outline",
+    "PlannedChunk",
+    "Progress",
+    "ReadOptions",
+    "ReadingStats",
+    "SayToOptions",
+    "Speech",
+    "SpeechOptions",
+    "Spoken",
+    "Stats",
+    "Stream",
+    "Voice",
+    "plan",
+]
+_HOMES = {
+    ".echo": ("Echo", "plan"),
+    ".pipeline.options": ("SpeechOptions",),
+    ".pipeline.progress": ("Progress",),
+    ".pipeline.speech": ("Speech", "Stats"),
+    ".pipeline.stream": ("Spoken", "Stream"),
+    ".reading.options": ("ReadOptions", "SayToOptions"),
+    ".reading.outline": ("Chapter", "Outline", "PlannedChunk"),
+    ".reading.results": ("DocumentStats", "ReadingStats"),
+    ".voices.voice": ("Voice",),
+}
 
+if not TYPE_CHECKING:  # or a type checker would accept any name
 
-def __getattr__(name: str) -> Any:
-    """Import on first use, because torch takes seconds and `--help` does not need it."""
-    if name not in __all__:
+    def __getattr__(name: str) -> Any:
+        """Import on first use, so that `--help` is quick."""
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(importlib.import_module(module, __name__), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name], __name__), name)

@@ -1,34 +1,39 @@
 """Imports point down the list in docs/architecture.md."""
 
 import ast
+import graphlib
 import importlib.util
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[1]
-PIPELINE = "the modules directly in echo_cpu"
 LAYERS = [
-    ("__main__",),
+    ("__main__", "__init__"),
     ("cli",),
-    ("server",),
-    ("bench",),
+    ("server", "bench"),
+    ("echo",),
     ("reading",),
     ("listening",),
-    (PIPELINE,),
+    ("pipeline",),
+    ("voices",),
     ("engine",),
-    ("presets", "meter"),
     ("weights",),
     ("model",),
     ("kernels",),
     ("text", "audio"),
-    ("errors", "storage", "units"),
+    ("storage",),
+    ("presets", "meter"),
+    ("errors", "units"),
 ]
+WITHOUT_TORCH = ("echo", "reading", "pipeline", "voices", "text", "audio", "storage")
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 
 
-def imports(path):
-    package = ".".join(path.relative_to(ROOT).parent.parts)
+def imports(path, root=ROOT):
+    package = ".".join(path.relative_to(root).parent.parts)
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -44,12 +49,36 @@ def test_imports_point_down():
         for name in imports(path):
             top, _, rest = name.partition(".")
             if top == "echo_cpu":
-                wrong = DEPTH.get(rest.partition(".")[0], DEPTH[PIPELINE]) < DEPTH.get(own, DEPTH[PIPELINE])
+                wrong = DEPTH.get(rest.partition(".")[0], 0) < DEPTH[own]
             else:
-                wrong = top in ("tools", "tests", "echo_tts") or (top == "torch" and own in ("text", "audio"))
+                wrong = top in ("tools", "tests", "echo_tts") or (top == "torch" and own in WITHOUT_TORCH)
             if wrong:
                 upward.append(f"{path.relative_to(ROOT)} imports {name}")
     assert not upward
+
+
+def check_for_circles(root, package):
+    """Imports inside functions, and those for the type checker alone, count too."""
+    paths = {".".join(path.relative_to(root).with_suffix("").parts): path for path in (root / package).rglob("*.py")}
+    paths = {name.removesuffix(".__init__"): path for name, path in paths.items()}
+    graph = {
+        module: {name if name in paths else name.rpartition(".")[0] for name in imports(path, root)} - {module}
+        for module, path in paths.items()
+    }
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+@pytest.mark.parametrize("package", ["echo_cpu", "samplers", "tools"])
+def test_no_modules_import_each_other_in_a_circle(package):
+    check_for_circles(ROOT, package)
+
+
+def test_a_circle_inside_a_folder_would_be_seen(tmp_path):
+    (tmp_path / "cli").mkdir()
+    (tmp_path / "cli/idle.py").write_text("if TYPE_CHECKING:\n    from .speaking import Options")
+    (tmp_path / "cli/speaking.py").write_text("from .idle import idle_options")
+    with pytest.raises(graphlib.CycleError):
+        check_for_circles(tmp_path, "cli")
 
 
 def test_samplers_know_nothing_of_the_product():

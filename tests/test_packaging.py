@@ -26,6 +26,7 @@ def test_without_a_compiler_the_wheel_builds_whole_and_speaks(tmp_path):
     # An editable install would supply what the wheel lacks, so the site module and its hooks are left out.
     paths = os.pathsep.join([str(site), *(path for path in sys.path if path.endswith("-packages"))])
     say = [sys.executable, "-S", "-m", "echo_cpu", "say", "Hello there.", "--model", "demo", "-o", "a.wav", "--json"]
+    say.append("--no-drop-silence")  # which needs no calibration
     result = subprocess.run(say, cwd=tmp_path, env=os.environ | {"PYTHONPATH": paths}, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert json.loads(result.stdout)["precision"] in ("fp32", "bf16")

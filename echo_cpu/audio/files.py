@@ -1,11 +1,14 @@
 """Write an audio file as it is made, without ever harming the file that it replaces."""
 
+import io
 import os
+import shutil
 import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from echo_cpu.audio.encoding import FORMATS, Encoder, find_format
 from echo_cpu.audio.samples import Samples
@@ -69,7 +72,7 @@ class AudioFile:
         return self._count / SAMPLE_RATE
 
     def write(self, samples: Samples) -> None:
-        with _explained(self._path):
+        with explaining_write_errors(self._path):
             self._encoder.feed(samples)
         self._count += len(samples)
 
@@ -88,12 +91,12 @@ def write_audio(
     remove_abandoned(path)
     with ExitStack() as stack:
         scratch = stack.enter_context(replacing(path))
-        with _explained(path):
+        with explaining_write_errors(path):
             encoder = Encoder(f"file:{scratch}", spec, spec.file_options, title)
         file = AudioFile(encoder, path)
         try:
             yield file
-            with _explained(path):
+            with explaining_write_errors(path):
                 encoder.finish(file._chapters)
                 stack.close()  # a full disk may show only in this last sync
         finally:
@@ -106,8 +109,26 @@ def save_audio(path: str | os.PathLike[str], samples: Samples, format: str | Non
         file.write(samples)
 
 
+def check_binary(file: IO[bytes], format: str | None = None) -> str:
+    """Refuse what audio cannot be written to, and return the format: by default that of the file's name, else wav."""
+    if isinstance(file, io.TextIOBase) or not hasattr(file, "write"):
+        raise InputError(f"Audio is written to a path or a binary file object, not to {type(file).__name__}.")
+    format = format or EXTENSIONS.get(Path(str(getattr(file, "name", ""))).suffix.lower(), "wav")
+    find_format(format)
+    return format
+
+
+def send_audio(file: IO[bytes], samples: Samples, format: str | None = None) -> None:
+    """Write the bytes that `save_audio` would. They pass through a real file, whose headers can be completed."""
+    format = check_binary(file, format)
+    with tempfile.TemporaryDirectory() as folder:
+        save_audio(path := Path(folder, "audio"), samples, format)
+        with path.open("rb") as finished:
+            shutil.copyfileobj(finished, file)
+
+
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def explaining_write_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:  # PyAV's I/O errors are OSErrors too

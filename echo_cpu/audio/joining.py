@@ -17,7 +17,8 @@ from echo_cpu.units import SAMPLE_RATE
 CEILING = 0.98
 
 _BLOCK = 1024  # 23 ms; longer than a fade
-_LEVEL_BLOCKS = 64  # 1.5 s of look-ahead, for the chunks whose level has to be matched
+_LIVE_BLOCKS = 64  # 1.5 s of look-ahead, from which a live chunk's level is first judged
+_DEAD_BAND = 10 ** (4.5 / 20)  # Echo's speech can start 4 dB louder than it goes on, and that is to be kept
 _MAX_GAIN = 10 ** (12 / 20)  # either way; beyond it a chunk is not speech at the wrong level
 _SLEW = 10 ** (8 / 20 * _BLOCK / SAMPLE_RATE)  # 8 dB a second
 _SILENT = 10 ** (-55 / 20)
@@ -29,9 +30,12 @@ class Joiner:
     def __init__(self) -> None:
         self._target: float | None = None  # the level of the first chunk that was not silent
 
-    def chunk(self, tiles: Iterable[Samples]) -> Iterator[Samples]:
-        """Yield one chunk's samples, as many as came in: faded, levelled and kept from clipping."""
-        leveller = _Leveller(self._target)
+    def chunk(self, tiles: Iterable[Samples], *, live: bool = False) -> Iterator[Samples]:
+        """Yield one chunk's samples, as many as came in: faded, levelled and kept from clipping.
+
+        A chunk gets one gain, for which all of it is read first. A `live` chunk cannot wait for that.
+        """
+        leveller = _Leveller(self._target, live)
         yield from filter(len, map(leveller.feed, tiles))
         rest = leveller.finish()
         if self._target is None:
@@ -64,12 +68,12 @@ class _Meter:
 
 
 class _Leveller:
-    """One chunk's gain, which follows the level of all that has been seen of the chunk so far."""
+    """One chunk's gain. It aims at the level of all that has been seen, and aims anew only if that leaves a band."""
 
-    def __init__(self, target: float | None) -> None:
-        self._target = target
+    def __init__(self, target: float | None, live: bool) -> None:
+        self._target, self._band, self._aim = target, _DEAD_BAND if live else 1.0, 1.0
         # The limiter and the fade-out need one block ahead. With no level to match, that is all.
-        self._look_ahead = 1 if target is None else _LEVEL_BLOCKS
+        self._look_ahead = 1 if target is None else _LIVE_BLOCKS if live else math.inf
         self._partial = silence()
         self._blocks: deque[Samples] = deque()
         self._gain: float | None = None  # at the start of the next block out
@@ -102,10 +106,12 @@ class _Leveller:
         block = self._blocks.popleft()
         level = self._input.level
         wanted = _within(self._target / level, 1, _MAX_GAIN) if self._target and level else 1.0
+        if _within(wanted, self._aim, self._band) != wanted:
+            self._aim = wanted
         # Both ends of the ramp leave this block room, and its end leaves the next block room too.
         room = _headroom(block)
-        start = min(wanted, room) if self._gain is None else self._gain
-        end = min(_within(wanted, start, _SLEW), room, _headroom(self._blocks[0]) if self._blocks else room)
+        start = min(self._aim, room) if self._gain is None else self._gain
+        end = min(_within(self._aim, start, _SLEW), room, _headroom(self._blocks[0]) if self._blocks else room)
         block = (block * (start + (end - start) / len(block) * np.arange(len(block)))).astype(np.float32)
         if self._gain is None:
             fade_in(block)

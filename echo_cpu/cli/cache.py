@@ -14,13 +14,16 @@ from ..storage.files import cache_dir
 from .options import Json
 from .terminal import messages, print_json, results
 
-app = typer.Typer(help="Show or clear what is kept to save time. Voices are never touched.")
+app = typer.Typer(help="Show or clear what is kept to save time. Voices and --redo choices are never touched.")
 
 # Only these are ever deleted: ECHO_CPU_HOME may be a folder that holds other things too.
 _FOLDERS = {
-    "speech": "finished chunks, encoded voices and --redo choices",
+    "speech": "finished chunks and encoded voices",
+    "weights": "weights as the kernels read them, for a quick start",
+    "calibration": "which shortcuts are safe for each model",
+    "fingerprints": "digests of the models' files",
     "inductor": "code from torch.compile",
-    "timings": "the measured speed of each arithmetic",
+    "timings": "left by earlier versions",
     "models": "downloaded models",
 }
 
@@ -34,14 +37,20 @@ def _by_default(context: typer.Context) -> None:
 @app.command()
 def show(as_json: Json = False) -> None:
     """Show where the cache is and how much it holds."""
-    from ..storage.cache import size_limit
+    from ..storage.cache import speech_limit
+    from ..storage.packed import packed_limit
 
-    sizes, limit = {name: _size(cache_dir() / name) for name in _FOLDERS}, size_limit()
+    sizes = {name: _size(cache_dir() / name) for name in _FOLDERS}
+    limits = {"speech": speech_limit(), "weights": packed_limit()}
     if as_json:
-        return print_json({"folder": str(cache_dir()), "bytes": sizes, "speech_limit_bytes": limit})
+        named = {f"{name}_limit_bytes": limit for name, limit in limits.items()}
+        return print_json({"folder": str(cache_dir()), "bytes": sizes, **named})
     table = Table.grid(padding=(0, 2))
     for name, contents in _FOLDERS.items():
-        table.add_row(name, decimal(sizes[name]) + (f" of {decimal(limit)}" if name == "speech" else ""), contents)
+        if sizes[name] or name != "timings":
+            table.add_row(
+                name, decimal(sizes[name]) + (f" of {decimal(limits[name])}" if name in limits else ""), contents
+            )
     results.print(str(cache_dir()), soft_wrap=True)
     results.print(table)
 
@@ -53,6 +62,10 @@ def clear(
     ] = False,
 ) -> None:
     """Delete the cache, except for downloaded models."""
+    from ..reading.redo_choices import migrate_notes
+    from ..storage.cache import Cache
+
+    migrate_notes(Cache())
     folders = [cache_dir() / name for name in _FOLDERS if models or name != "models"]
     before = sum(map(_size, folders))
     for folder in folders:

@@ -46,7 +46,7 @@ def command(
     from ..bench.quality.clips import ClipStore
     from ..bench.quality.variants import Comparison
     from ..listening.extra import require
-    from ..voices.voice import find_voice
+    from ..voices.finding import find_voice
 
     names = [name.strip() for given in preset or () for name in given.split(",")]
     comparison = Comparison(names, against, ablate, changes.overrides())

@@ -11,6 +11,8 @@ from ..storage.files import cache_dir, data_dir
 from .options import Json
 from .terminal import print_json, results
 
+_SHOWN = ("model", "kind", "arithmetic", "finding")
+
 
 def command(as_json: Json = False) -> None:
     """Show what this machine offers, and what echo-cpu makes of it."""
@@ -24,7 +26,11 @@ def command(as_json: Json = False) -> None:
     rows = {
         "CPU": f"{machine['cpu']} ({', '.join(machine['flags']) or 'no AVX2'})",
         "Arithmetic": f"{facts['arithmetic']}: {facts['reason']}",
-        "turbo": "uses int8" if facts["turbo_int8"] else "does not use int8, which is not clearly faster here",
+        "int8": "in the layers that a model's calibration allows"
+        if facts["turbo_int8"]
+        else "needs the native kernels",
+        "Calibration": "\n".join(map(_describe, facts["calibration"]))
+        or "none yet: a model is calibrated on first use",
         "Threads": str(machine["threads"]),
         "Memory": "{available_gib} GiB free; the published model needs about {needed_gib} GiB".format(**facts),
         "GPU": f"none usable: {gpu['problem']}" if gpu["problem"] else f"{gpu['name']}, for --device hybrid",
@@ -39,10 +45,24 @@ def command(as_json: Json = False) -> None:
     results.print(table)
 
 
+def _describe(record: dict[str, Any]) -> str:
+    finding, name = record["finding"], f"{record['model']}, in {record['arithmetic']}"
+    if record["kind"] == "foresight":
+        return f"{name}: silence is {'dropped' if finding['foreseen'] else 'kept'}, since {finding['reason']}."
+    parts = []
+    for part, label in (("dit", "the DiT"), ("decoder", "the early decoder")):
+        found = finding[part]
+        verdict = f"{len(found['layers'])} of {len(found['candidates'])} layers" if found["layers"] else "no layer"
+        error = f"{'' if found['layers'] else 'all would give '}{found['db']:.1f} dB"
+        parts.append(f"{verdict} of {label} ({error}; upstream's bf16 gives {found['bf16_db']:.1f})")
+    return f"{name}: {' and '.join(parts)}."
+
+
 def _gather() -> dict[str, Any]:
     from ..bench.machine import describe_machine
+    from ..engine.calibration.findings import stored_findings
     from ..engine.memory import needed_bytes
-    from ..kernels.choice import choose, faster_int8
+    from ..kernels.choice import choose
     from ..kernels.cpu import available_memory
     from ..kernels.gpu import find_gpu
     from ..kernels.threads import use_threads
@@ -58,9 +78,10 @@ def _gather() -> dict[str, Any]:
         "precision": choice.arithmetic.precision,
         "arithmetic": choice.arithmetic.description,
         "reason": choice.reason,
-        "turbo_int8": faster_int8(choice.arithmetic) is not None,
+        "turbo_int8": choice.int8 is not None,
+        "calibration": [{key: record[key] for key in _SHOWN} for record in stored_findings()],
         "available_gib": round(available_memory() / 2**30, 1),
-        "needed_gib": round(needed_bytes(synthetic(), choice.arithmetic, hybrid=False) / 2**30, 1),
+        "needed_gib": round(needed_bytes(synthetic(), choice, hybrid=False) / 2**30, 1),
         "gpu": asdict(find_gpu()),
         "compiler": next(filter(None, map(shutil.which, compilers)), None),
         "models": {"base": base, "demo": str(DEMO)},

@@ -34,7 +34,7 @@ class ModelOptions:
     codec: Annotated[str | None, _model("A folder or Hub id. By default the model's own, or the published one.")] = None
     device: Annotated[str, _model("cpu, or hybrid for the DiT on a GPU and the codec on the CPU.")] = "cpu"
     precision: Annotated[str, _model(f"One of {', '.join(PRECISIONS)}.")] = "auto"
-    threads: Annotated[int | None, _model("By default, the physical cores that this process may use.")] = None
+    threads: Annotated[int | None, _model("By default OMP_NUM_THREADS, else the physical cores.")] = None
     compile: Annotated[
         bool | None,
         _model("Use torch.compile. By default only where it repays its time.", "--compile/--no-compile"),
@@ -67,9 +67,9 @@ class SamplingOptions:
     ] = None
     drop_silence: Annotated[
         bool | None,
-        _sampling("Stop computing the silence after the speech.", "--drop-silence/--no-drop-silence"),
+        _sampling("Skip the silence after the speech (where calibrated).", "--drop-silence/--no-drop-silence"),
     ] = None
-    int8: Annotated[bool | None, _sampling("Use int8 where it is clearly faster.", "--int8/--no-int8")] = None
+    int8: Annotated[bool | None, _sampling("Use int8 where the calibration allows it.", "--int8/--no-int8")] = None
 
     def overrides(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}

@@ -1,20 +1,25 @@
 """What `say` and `read` show while they work, and when they are done."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich.progress import TextColumn
 
 from ..pipeline.progress import Progress
-from .terminal import messages, progress_bars
+from .terminal import logged_warnings, messages, progress_bars
 
 if TYPE_CHECKING:
     from ..pipeline.speech import Stats
-    from ..reading.output import Output
 
-_DOING = {"load": "Loading the model", "voice": "Encoding the voice", "sample": "Sampling", "decode": "Decoding"}
+_DOING = {
+    "load": "Loading the model",
+    "calibrate": "Calibrating this model, once",
+    "voice": "Encoding the voice",
+    "sample": "Sampling",
+    "decode": "Decoding",
+}
 _LOG_SECONDS = 60  # between lines of progress where there is no terminal for a bar
 
 
@@ -38,17 +43,28 @@ def showing_progress() -> Iterator[Callable[[Progress], None]]:
         if progress.chunks > 1 and progress.stage in ("sample", "decode"):
             doing = f"Chunk {progress.chunk} of {progress.chunks}"
         left = "" if progress.seconds_left is None else f"about {duration(progress.seconds_left)} left"
-        bars.update(task, description=doing, completed=progress.fraction, left=left)
-        if bars.disable and left and time.monotonic() - logged > _LOG_SECONDS:
+        is_calibrating = progress.stage == "calibrate"
+        done = progress.stage_fraction if is_calibrating else progress.fraction
+        bars.update(task, description=doing, completed=done, left=left)
+        bars.start()  # not sooner, since a download has a bar of its own
+        if bars.disable and (left or is_calibrating) and time.monotonic() - logged > _LOG_SECONDS:
             logged = time.monotonic()
-            messages.print(f"{doing}: {progress.fraction:.0%}, {left}")
+            messages.print(f"{doing}: {done:.0%}, {left}".rstrip(", "))
 
-    with bars:
+    try:
         yield show
+    finally:
+        if bars.live.is_started:
+            bars.stop()
 
 
-def summarize(stats: "Stats", output: "Output") -> None:
-    place = f"Wrote {output.path}: " if output.path else ""
+def as_json(result: Mapping[str, Any]) -> dict[str, Any]:
+    """With all the warnings that the command has shown, those from loading among them."""
+    return {**result, "warnings": list(dict.fromkeys(logged_warnings))}
+
+
+def summarize(stats: "Stats", output: str | None) -> None:
+    place = f"Wrote {output}: " if output else ""
     notes = [stats.preset, stats.precision]
     if stats.first_audio_seconds is not None:
         notes.append(f"first audio after {duration(stats.first_audio_seconds)}")

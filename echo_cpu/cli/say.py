@@ -2,13 +2,14 @@
 
 import os
 import sys
-from typing import Annotated
+from dataclasses import asdict
+from typing import Annotated, Any
 
 import typer
 
 from .options import ModelOptions, SamplingOptions, grouped
-from .report import summarize
-from .speaking import Session, SpeakingOptions, as_result
+from .report import as_json, showing_progress, summarize
+from .speaking import SpeakingOptions
 from .terminal import messages, print_json, warn
 
 
@@ -27,17 +28,18 @@ def command(
     transcript: Annotated[str | None, typer.Option(help="What the recording to continue says.")] = None,
 ) -> None:
     """Speak a text."""
-    session = Session(options, model, sampling, raw)
-    output = session.output(continue_from)
+    from ..echo import Echo
+
+    arguments: dict[str, Any] = options.arguments(sampling) | {"raw": raw, "continue_from": continue_from}
+    tts = Echo.lazy(**asdict(model))
     if text.lower().endswith((".txt", ".md", ".html", ".epub")) and os.path.isfile(text):  # noqa: PTH113 (never raises)
         warn(f"This speaks the name {text!r}. To speak what is in that file, use `echo-cpu read`.")
     text = _standard_input() if text == "-" else _argument(text)
-    request = session.request(text, continue_from=continue_from, transcript=transcript and _argument(transcript))
-    worth_keeping = len(request.plan.chunks) > 1 or options.redo
-    stats = session.speak(request, output, text if worth_keeping else None)
-    summarize(stats, output)
+    with showing_progress() as show:
+        stats = tts.say_to(text, transcript=transcript and _argument(transcript), on_progress=show, **arguments)
+    summarize(stats, None if options.output == "-" else options.output)
     if options.as_json:
-        print_json(as_result([stats]))
+        print_json(as_json(stats))
 
 
 def _standard_input() -> str:

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..errors import EchoError
+from ..errors import EchoError, naming_flags
 from ..server.config import Config
 from ..weights.locate import is_demo
 from .options import ModelOptions, Preset, grouped
@@ -40,7 +40,7 @@ def command(
 ) -> None:
     """Serve OpenAI's speech API, and a web page."""
     from ..text.pronunciations import Pronunciations
-    from ..voices.voice import find_voice
+    from ..voices.finding import find_voice
 
     hosts, origins = tuple(allow_host or ()), tuple(allow_origin or ())
     config = Config(host, port, api_key, allow_no_key, hosts, origins, queue, preset)
@@ -64,7 +64,8 @@ def command(
         gc.collect()  # the queue freezes whatever is alive, and would keep the garbage of loading too
         _keep_a_log()
         messages.print(f"Ready at {server.url} (the API is at {server.url}/v1). Ctrl-C stops it.")
-        server.run()
+        with naming_flags(False):  # callers write JSON
+            server.run()
 
 
 def _keep_a_log() -> None:

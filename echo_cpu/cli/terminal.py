@@ -10,7 +10,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from ..errors import EchoError, InputError
+from ..errors import EchoError, InputError, naming_flags
 
 # Users' text must never be taken for markup.
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -49,7 +49,9 @@ def progress_bars() -> Progress:
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        if record.levelno >= logging.WARNING:
+        if record.levelno >= logging.ERROR:
+            messages.print(record.getMessage(), style="red")
+        elif record.levelno >= logging.WARNING:
             warn(record.getMessage())
         else:
             messages.print(record.getMessage(), style="dim")
@@ -63,7 +65,8 @@ def reporting(debug: bool) -> Iterator[None]:
     logger.addHandler(handler)
     logged_warnings.clear()
     try:
-        yield
+        with naming_flags():
+            yield
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception as error:
@@ -79,5 +82,5 @@ def _explain(error: Exception) -> str:
     if isinstance(error, EchoError):
         return str(error)
     if isinstance(error, MemoryError) or "can't allocate memory" in str(error):
-        return "Memory ran out. Close other programs, or use a shorter reference or --precision int8."
+        return "Memory ran out. Close other programs, or use a shorter reference."
     return f"{type(error).__name__}: {error}\nRun again with --debug to see where."

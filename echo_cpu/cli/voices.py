@@ -40,8 +40,8 @@ def add(
 @app.command("list")
 def show(as_json: Json = False) -> None:
     """List the voices."""
+    from ..voices.finding import demo_voices
     from ..voices.library import VoiceLibrary
-    from ..voices.voice import demo_voices
 
     entries = VoiceLibrary().list()
     if as_json:

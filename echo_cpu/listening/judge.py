@@ -1,14 +1,14 @@
 """Whisper as the judge of each chunk."""
 
 from ..audio.samples import Samples
-from ..listening.recognition import DEFAULT_MODEL, Transcriber, longest_omission, word_errors
+from .recognition import DEFAULT_MODEL, Transcriber, longest_omission, word_errors
 
 # Whisper errs too, above all on names. So a chunk passes with one word wrong, and one more for every ten.
 _WORDS_PER_ERROR = 10
 _OMISSION = 3  # words missing in a row are never Whisper's slip
 
 
-class Verifier:
+class WhisperJudge:
     def __init__(self, model: str | None = None) -> None:
         self.name = model or DEFAULT_MODEL
         self._transcriber = Transcriber(self.name)

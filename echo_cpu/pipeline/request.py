@@ -1,21 +1,25 @@
 """What to say and how, checked in full before any model is needed. No torch."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from ..audio.speed import MAX_SPEED, MIN_SPEED
-from ..errors import InputError
+from ..errors import InputError, option
 from ..presets import CLONE_SAFE_MIN_T, check_range, check_seed, resolve
 from ..text.cleaning import has_words
 from ..text.planning import NO_WORDS, PAUSE_TAG, Chunk, NoWordsError, Passage, Plan, plan, split_in_two
-from ..text.pronunciations import Pronunciations, PronunciationSource
+from ..text.pronunciations import Pronunciations
 from ..text.splitting import load
 from ..text.tokens import tokenize
 from ..units import FRAME_SAMPLES, MAX_REFERENCE_SECONDS
-from ..voices.voice import Voice, VoiceSource, find_voice
+from ..voices.finding import VoiceSource, find_voice
+from ..voices.voice import Voice
+from .idle import idle_options
+from .job import in_one_line
+from .options import SamplingOptions, SpeechOptions, check_known
 
 MAX_CONTINUED_SECONDS = 20
 _SHARED_SECONDS = 25  # for a recording and the speech after it, of the window's 29.7
@@ -28,69 +32,80 @@ class Continuation:
     recording: Voice
     transcript: str
 
-    def followed_by(self, text: str) -> str:
-        return _joined([Chunk(self.transcript), Chunk(text)])
-
 
 class Request:
-    """The one declaration of the options of `Echo.say` and `Echo.stream`. docs/python.md explains them.
-
-    `demo` lets the demo model's voices be named, and `overrides` are fields of `Settings`.
-    """
-
     def __init__(
         self,
         text: str | Sequence[Passage],
         voice: VoiceSource | None = None,
         *,
-        preset: str = "auto",
-        seed: int = 0,
-        raw: bool = False,
-        speed: float = 1.0,
-        normalize: bool = True,
-        pronunciations: PronunciationSource | Pronunciations | None = None,
-        low_latency: bool = False,
-        continue_from: VoiceSource | None = None,
-        transcript: str | None = None,
         demo: bool = False,
-        **overrides: Any,
+        **options: Unpack[SpeechOptions],
     ) -> None:
-        self.seed, self.raw, self.low_latency = check_seed(seed), raw, low_latency
-        self.speed: float = check_range("speed", speed, MIN_SPEED, MAX_SPEED)
-        self.pinned = raw or overrides.get("frames") is not None  # each chunk is generated exactly once
-        has_voice = voice is not None or continue_from is not None
+        """`demo` lets the demo model's voices be named."""
+        check_known(options, SpeechOptions)
+        overrides = {name: value for name, value in options.items() if name in SamplingOptions.__annotations__}
+        given = [name for name, value in options.items() if value is not None]
+        preset, raw = options.get("preset", "auto"), options.get("raw", False)
+        recording, transcript = options.get("continue_from"), options.get("transcript")
+        self.seed, self.raw = check_seed(options.get("seed", 0)), raw
+        self.low_latency, self.on_progress = options.get("low_latency", False), options.get("on_progress")
+        self.speed: float = check_range("speed", options.get("speed", 1.0), MIN_SPEED, MAX_SPEED)
+        self.caches_chunks = bool(options.get("cache"))
+        self.caches_voice = self.caches_chunks or "cache" not in given
+        self.pinned = raw or "frames" in given  # each chunk is generated exactly once
+
+        has_voice = voice is not None or recording is not None
         self.settings = resolve(preset, has_voice, **overrides)
         # For the chunks that take their voice from the opening.
         self.following = resolve(preset, True, **overrides)
-        if not has_voice and overrides.get("cfg_min_t") is None:
+        if not has_voice and "cfg_min_t" not in given:
             self.following = replace(self.following, cfg_min_t=min(self.following.cfg_min_t, CLONE_SAFE_MIN_T))
 
         is_document = isinstance(text, list | tuple) and all(isinstance(passage, Passage) for passage in text)
         if not (isinstance(text, str) or is_document):
             raise InputError(f"The text must be a string, not {type(text).__name__}.")
-        if raw and pronunciations is not None:
-            raise InputError("raw leaves the text as it is, so it cannot take pronunciations. Leave one out.")
-        wording: dict[str, Any] = {"normalize": normalize, "pronunciations": Pronunciations.load(pronunciations)}
-        self.plan = _as_given(text) if raw else plan(text, short_opening=low_latency and not self.pinned, **wording)
+        if raw and "pronunciations" in given:
+            raise InputError(
+                f"{option('raw')} leaves the text alone, so it cannot take {option('pronunciations')}. Leave one out."
+            )
+        wording: dict[str, Any] = {
+            "normalize": options.get("normalize", True),
+            "pronunciations": Pronunciations.load(options.get("pronunciations")),
+        }
+        self.plan = (
+            _as_given(text) if raw else plan(text, short_opening=self.low_latency and not self.pinned, **wording)
+        )
         if self.pinned and isinstance(text, str) and not PAUSE_TAG.search(text):
             self.plan = _in_one_window(self.plan)
 
         self.continuation: Continuation | None = None
-        if (continue_from is None) != (transcript is None):
-            raise InputError("To continue a recording, give both the recording and its transcript.")
-        if continue_from is not None and transcript is not None:
+        if (recording is None) != (transcript is None):
+            raise InputError(
+                f"To continue a recording, give both {option('continue_from')} and {option('transcript')}."
+            )
+        if recording is not None and transcript is not None:
             said = _as_given(transcript) if raw else plan(transcript, **wording)
-            self.continuation = Continuation(_whole(continue_from, demo, raw), _joined(said.chunks))
+            self.continuation = Continuation(_whole(recording, demo, raw), _text_of(said))
             if not raw:
                 self.plan = _with_room(self.plan, self.continuation.recording.seconds)
-            tokenize(self.continuation.followed_by(self.plan.chunks[0].text))
+            tokenize(in_one_line([self.continuation.transcript, self.plan.chunks[0].text]))
 
         self.voice = self.continuation.recording if self.continuation else None
         if voice is not None:
-            self.voice = find_voice(voice, demo=demo, raw=raw)
-        self.warnings = [*self.plan.warnings, *(self.voice.warnings if self.voice else ())]
+            self.voice = find_voice(voice, demo=demo, max_seconds=options.get("voice_seconds"), raw=raw)
+        self.warnings = [
+            *self.plan.warnings,
+            *(self.voice.warnings if self.voice else ()),
+            *idle_options(given, self.settings, has_voice=has_voice, continues=recording is not None),
+        ]
         if has_voice and (warning := self.settings.cloning_warning()):
             self.warnings.append(warning)
+
+    @property
+    def is_live(self) -> bool:
+        """Whether audio is handed on before its chunk has been sampled to the end."""
+        return self.low_latency and self.settings.block_frames is not None
 
     @property
     def preset(self) -> str:
@@ -107,19 +122,14 @@ def _as_given(text: object) -> Plan:
     return Plan((Chunk(text),))
 
 
-def _joined(chunks: Iterable[Chunk]) -> str:
-    """Their text in one line, without the tags that only repeat who is speaking."""
-    text = ""
-    for chunk in chunks:
-        floor = text[text.rfind("[S") :][:4]
-        text += " " + (chunk.text.removeprefix(f"{floor} ") if text else chunk.text)
-    return text.lstrip()
+def _text_of(whole: Plan) -> str:
+    return in_one_line(chunk.text for chunk in whole.chunks)
 
 
 def _in_one_window(whole: Plan) -> Plan:
     if len(whole.chunks) == 1 or sum(load(chunk.text) for chunk in whole.chunks) > _WINDOW_LOAD:
         return whole
-    return replace(whole, chunks=(Chunk(_joined(whole.chunks)),))
+    return replace(whole, chunks=(Chunk(_text_of(whole)),))
 
 
 def _whole(source: VoiceSource, demo: bool, raw: bool) -> Voice:

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import IO, Any
 
-from ..audio.files import save_audio
+from ..audio.files import save_audio, send_audio
 from ..audio.samples import Samples
 from ..units import SAMPLE_RATE
 
@@ -44,10 +44,19 @@ class Stats(Mapping[str, Any]):
 
 @dataclass(frozen=True, eq=False)
 class Speech:
+    """A whole recording, and how it was made."""
+
     audio: Samples = field(repr=False)  # float32, mono
     stats: Stats
     sample_rate: int = SAMPLE_RATE
 
-    def save(self, path: str | os.PathLike[str], format: str | None = None) -> None:
-        """The format is by default the extension's."""
-        save_audio(path, self.audio, format)
+    def save(self, path: str | os.PathLike[str] | IO[bytes], format: str | None = None) -> None:
+        """Write the recording to a file, or to a binary file object, which is left open.
+
+        `format` is such as "wav", "flac" or "mp3". By default it follows the name's extension, and without a name it
+        is "wav".
+        """
+        if isinstance(path, str | os.PathLike):
+            save_audio(path, self.audio, format)
+        else:
+            send_audio(path, self.audio, format)

@@ -3,26 +3,30 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from typing import NamedTuple, Self
+from contextvars import copy_context
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ..audio.joining import Joiner
 from ..audio.samples import Samples
 from ..audio.speed import SpeedChanger
-from ..engine import Engine
 from ..errors import Cancelled
-from ..meter import Meter
-from ..model.codec_layers import State
+from ..meter import Meter, current_meter
 from ..storage.cache import Cache
 from ..text.frames import estimate_frames
 from ..units import SAMPLE_RATE
-from .narration import LatentBlock, Listener, Narration
+from .decoding import LatentBlock
+from .narration import Narration
 from .progress import Progress, Tracker
-from .reading_state import ReadingState, first_state
+from .reading_state import ReadingState, first_opening
 from .request import Request
 from .speech import Stats
+from .verifying import Listener
+
+if TYPE_CHECKING:
+    from ..engine.engine import Engine
 
 log = logging.getLogger(__name__)
 
@@ -47,20 +51,20 @@ class Stream:
 
     def __init__(
         self,
-        engine: Engine,
+        engine: "Engine",
         request: Request,
         *,
-        on_progress: Callable[[Progress], None] | None = None,
         cache: Cache | None = None,
-        choices: ReadingState | None = None,
+        state: ReadingState | None = None,
         listener: Listener | None = None,
         overlap: bool | None = None,
     ) -> None:
         self._engine, self._request = engine, request
         costs = [request.settings.frames or estimate_frames(chunk.text) for chunk in request.plan.chunks]
-        self._tracker = Tracker(costs, on_progress)
+        self._tracker = Tracker(costs, request.on_progress)
         self._meter = Meter(self._tracker.advance, warnings=list(request.warnings))
-        self._narration = Narration(engine, request, self._meter, choices or first_state(request), cache, listener)
+        cache = (cache or Cache()) if request.caches_chunks else None
+        self._narration = Narration(engine, request, state or ReadingState(first_opening(request)), cache, listener)
         self._overlap = engine.placement.device == "hybrid" if overlap is None else overlap
         self.timeline: list[Spoken] = []  # the chunks so far
         self.finished = False  # by reaching the end, failing or being closed
@@ -118,7 +122,7 @@ class Stream:
             total_seconds=total,
             rtf=total / audio if audio else 0.0,
             preset=self._request.preset,
-            precision=self._engine.precision(self._request.settings),
+            precision=self._engine.mixes.precision(self._request.settings),
             passes=meter.passes,
             stages=stages,
             warnings=list(meter.warnings),
@@ -130,14 +134,14 @@ class Stream:
             first_audio_seconds=self._first_audio,
             chunks=len(self._request.plan.chunks),
             reused_chunks=self._narration.reused,
-            unverified_chunks=list(self._narration.unverified),
+            unverified_chunks=list(verifier.failed) if (verifier := self._narration.verifier) else [],
         )
 
     def _step(self) -> Samples | None:
         """The next samples, or None at a chunk boundary and at the end."""
         samples, ended = None, True
         try:
-            with self._running:
+            with self._running, self._meter.active():
                 start = time.perf_counter()
                 try:
                     self._log_warnings()
@@ -177,47 +181,53 @@ class Stream:
 
     def _joined(self) -> Generator[Samples | None, None, None]:
         plan, joiner = self._request.plan, Joiner()
+        is_live = self._request.is_live and not self._narration.verifier
         per_second = SAMPLE_RATE * self._request.speed
-        with closing(_ahead(self._pieces(), self._meter) if self._overlap else self._pieces()) as pieces:
+        with closing(_ahead(self._blocks()) if self._overlap else self._blocks()) as blocks:
             yield from joiner.pause(plan.pause_before)
             for index, chunk in enumerate(plan.chunks):
                 if index:
                     yield None
                 start, signal = self._made, list[LatentBlock]()
                 while not (signal and signal[-1].ends_chunk):
-                    tiles = self._signal(pieces, signal)
-                    yield from tiles if self._request.raw else joiner.chunk(tiles)
+                    tiles = self._signal(blocks, signal)
+                    yield from tiles if self._request.raw else joiner.chunk(tiles, live=is_live)
                     yield from joiner.pause(signal[-1].pause_after)
                 self.timeline.append(Spoken(chunk.text, start / per_second, self._made / per_second, chunk.chapter))
                 self._tracker.finish("decode", index)
                 yield from joiner.pause(chunk.pause_after)
-            next(pieces, None)  # let them end, since closing them early counts as cancelling
+            next(blocks, None)  # let them end, since closing them early counts as cancelling
 
-    def _signal(self, pieces: Iterator[LatentBlock], taken: list[LatentBlock]) -> Iterator[Samples]:
-        """Decode pieces up to the end of one signal, noting them in `taken`."""
-        state: State = {}
+    def _signal(self, blocks: Iterator[LatentBlock], taken: list[LatentBlock]) -> Iterator[Samples]:
+        """Decode blocks up to the end of one signal, noting them in `taken`."""
+        state: dict[object, Any] = {}
         while True:
-            taken.append(next(pieces))
-            yield from self._narration.decode(taken[-1], state, self._meter)
+            taken.append(next(blocks))
+            yield from self._narration.decode(taken[-1], state)
             if taken[-1].ends_signal:
                 return
 
-    def _pieces(self) -> Generator[LatentBlock, None, None]:
+    def _blocks(self) -> Generator[LatentBlock, None, None]:
         for index in range(len(self._request.plan.chunks)):
-            for piece in self._narration.pieces(index):
-                if piece.ends_chunk:
+            for block in self._narration.blocks(index):
+                if block.ends_chunk:
                     self._tracker.finish("sample", index)
-                yield piece
+                yield block
 
 
-def _ahead(pieces: Iterator[LatentBlock], meter: Meter) -> Generator[LatentBlock, None, None]:
-    """The same pieces, each made in a thread while the caller works on the one before."""
+def _ahead(blocks: Iterator[LatentBlock]) -> Generator[LatentBlock, None, None]:
+    """The same blocks, each made in a thread while the caller works on the one before."""
+    meter, context = current_meter(), copy_context()
+
+    def following() -> LatentBlock | None:
+        return context.run(lambda: next(blocks, None))
+
     with ThreadPoolExecutor(1, "sampler") as worker:
         try:
-            coming = worker.submit(next, pieces, None)
-            while (piece := coming.result()) is not None:
-                coming = worker.submit(next, pieces, None)
-                yield piece
+            coming = worker.submit(following)
+            while (block := coming.result()) is not None:
+                coming = worker.submit(following)
+                yield block
         except BaseException:
             meter.cancel.set()  # or leaving the pool would wait for a whole chunk
             raise

@@ -1,8 +1,51 @@
-"""The names of the audio files that mirror a folder of documents."""
+"""The audio files that mirror a folder of documents."""
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+
+from ..audio.encoding import find_format
+from ..audio.files import EXTENSIONS, check_writable
+from ..errors import InputError, option
+from .output import Output
+
+
+def folder_outputs(documents: Sequence[str], folder: Path, output: Output) -> dict[str, Output]:
+    """One output for each document, under the folder that `output` names. That folder is made and checked."""
+    target, format = output.path, output.format or "wav"
+    find_format(format)
+    captions = output.subtitles and output.subtitles.name.rpartition(".")[2].lower()
+    if captions not in (None, "srt", "vtt"):
+        raise InputError(
+            f"For a folder, {option('subtitles')} takes srt or vtt, and writes one beside each audio file."
+        )
+    if output.pipe is not None or (target and target.suffix.lower() in EXTENSIONS and not target.is_dir()):
+        raise InputError(
+            f"A folder gives one file per document. "
+            f"Give {option('output')} a folder, and {option('format')} for their kind."
+        )
+    if target is None:
+        output.check()
+        return dict.fromkeys(documents, output)
+    if output.played:
+        Output(played=True).check()
+    make_folder(target)
+    check_writable(target / "speech.wav")
+    paths = mirrored(list(map(Path, documents)), folder, target, format.removesuffix("-float"))
+    return {
+        str(document): replace(
+            output, path=path, format=format, subtitles=path.with_suffix(f".{captions}") if captions else None
+        )
+        for document, path in paths.items()
+    }
+
+
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {str(folder)!r}: {error.strerror}. Choose another.") from error
 
 
 def mirrored(documents: Sequence[Path], source: Path, target: Path, extension: str) -> dict[Path, Path]:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Literal
 
 from echo_cpu.errors import InputError
-from echo_cpu.storage.files import replacing
 from echo_cpu.text.cleaning import SPEAKER_TAG
 from echo_cpu.text.splitting import load, middle_cut
 
@@ -37,12 +36,6 @@ def format_subtitles(chunks: Iterable[Timed], kind: Format) -> str:
         lines = html.escape(lines, quote=False) if kind == "vtt" else lines.translate(_SRT_LITERAL)
         blocks.append(f"{number}\n{_stamp(start, mark)} --> {_stamp(end, mark)}\n{lines}\n\n")
     return "".join(blocks)
-
-
-def write_subtitles(chunks: Iterable[Timed], path: str | os.PathLike[str]) -> None:
-    text = format_subtitles(chunks, subtitle_format(path))
-    with replacing(Path(path)) as scratch:
-        scratch.write_bytes(text.encode())
 
 
 def _cues(text: str, start: float, end: float) -> Iterator[Timed]:

@@ -6,10 +6,10 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from ..engine.engine import DEMO_NOTICE
 from ..presets import DESCRIPTIONS
 from ..reading.documents import parse_document
 from ..text.planning import NO_WORDS
+from ..weights.locate import DEMO_NOTICE
 from .bodies import PageBody, limited, read_json
 from .config import MAX_PAGE_INPUT, MAX_UPLOAD_BYTES
 from .errors import ApiError, blaming

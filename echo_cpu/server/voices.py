@@ -4,8 +4,9 @@ import functools
 
 from ..audio.reference import load_reference
 from ..errors import InputError
+from ..voices.finding import demo_voices, named_voice, recorded_voice
 from ..voices.library import VoiceEntry, VoiceLibrary
-from ..voices.voice import Voice, demo_voices, named_voice, recorded_voice
+from ..voices.voice import Voice
 from .errors import ApiError, blaming
 
 # OpenAI's own. Some clients allow no others.

@@ -6,7 +6,7 @@ docs/formats.md describes the file.
 import hashlib
 import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from safetensors import SafetensorError, safe_open
 
 from echo_cpu.audio.samples import Samples, checked
 from echo_cpu.errors import EchoError, InputError
-from echo_cpu.storage.files import data_dir, replacing
+from echo_cpu.storage.files import data_dir, remove_abandoned, replacing
 from echo_cpu.units import MAX_REFERENCE_SECONDS, MIN_REFERENCE_SECONDS, SAMPLE_RATE
 
 _FORMAT = "echo-cpu-voice"
@@ -43,6 +43,8 @@ class VoiceLibrary:
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder or data_dir() / "voices"
+        with suppress(OSError):  # a killed `add` must not leave part of a recording behind
+            remove_abandoned(self.folder)
 
     def __contains__(self, name: str) -> bool:
         """False for anything that is not a valid name, such as a path."""

@@ -9,19 +9,19 @@ from echo_cpu.errors import InputError
 from tests.audio.signals import RATE, cut, rms, speech, tone, zeros
 
 
-def join(chunks, points=()):
+def join(chunks, points=(), live=False):
     joiner = Joiner()
-    return [np.concatenate([zeros(0), *joiner.chunk(cut(chunk, points))]) for chunk in chunks]
+    return [np.concatenate([zeros(0), *joiner.chunk(cut(chunk, points), live=live)]) for chunk in chunks]
 
 
 def decibels(a, b):
     return 20 * np.log10(rms(a) / rms(b))
 
 
-@given(st.lists(st.integers(0, 3 * RATE), max_size=8), st.integers(0, 3 * RATE), st.floats(0.1, 6))
-def test_tiles_make_no_difference_and_nothing_clips_or_is_lost(points, length, gain):
+@given(st.lists(st.integers(0, 3 * RATE), max_size=8), st.integers(0, 3 * RATE), st.floats(0.1, 6), st.booleans())
+def test_tiles_make_no_difference_and_nothing_clips_or_is_lost(points, length, gain, live):
     chunks = [speech()[:length] * gain, speech("rms")[: 3 * RATE] * 3, speech()[RATE : RATE + length % 1500]]
-    for chunk, whole, tiled in zip(chunks, join(chunks), join(chunks, points), strict=True):
+    for chunk, whole, tiled in zip(chunks, join(chunks, (), live), join(chunks, points, live), strict=True):
         assert np.array_equal(whole, tiled)
         assert (len(whole), whole.dtype) == (len(chunk), np.float32)
         assert np.abs(whole).max(initial=0) <= np.float32(CEILING)
@@ -40,6 +40,21 @@ def test_later_chunks_take_the_level_of_the_first(voice, gain, lead):
     assert abs(decibels(joined[1][lead * RATE :], joined[0])) < 2
 
 
+@pytest.mark.parametrize(("live", "level"), [(False, 0.4), (False, 1), (False, 2.5), (True, 1)])
+def test_a_loud_opening_is_not_flattened(live, level):
+    steady = tone(8, 200, amplitude=0.1)
+    emphatic = steady * level * np.where(np.arange(len(steady)) < 1.5 * RATE, 10 ** (4 / 20), 1).astype("f4")
+    joined = join([steady, emphatic], live=live)[1]
+    assert decibels(joined[FADE:RATE], joined[-2 * RATE : -RATE]) == pytest.approx(4, abs=0.05)
+    assert abs(decibels(joined, steady)) < 1.2
+
+
+@pytest.mark.parametrize("gain", [0.3, 3])
+def test_a_live_chunk_beyond_the_dead_band_is_brought_to_the_level(gain):
+    steady = tone(3, 200, amplitude=0.1)
+    assert abs(decibels(join([steady, steady * gain], live=True)[1], steady)) < 0.1
+
+
 def test_a_silent_chunk_neither_sets_the_level_nor_is_amplified():
     hiss = np.random.default_rng(0).normal(0, 1e-4, RATE).astype("f4")
     joined = join([hiss, speech(), hiss])
@@ -54,7 +69,7 @@ def test_neither_joins_nor_the_limiter_click():
     assert np.abs(np.diff(joined, prepend=0, append=0)).max() < 1.1 * steepest_slope_of_the_tone
 
 
-def test_the_look_ahead_is_bounded():
+def test_a_live_chunks_look_ahead_is_bounded():
     joiner = Joiner()
     for bound in (0.05, 1.51):
         fed = sent = 0
@@ -66,7 +81,7 @@ def test_the_look_ahead_is_bounded():
                 fed += len(tile)
                 yield tile
 
-        for samples in joiner.chunk(tiles()):
+        for samples in joiner.chunk(tiles(), live=True):
             sent += len(samples)
         assert sent == len(speech())
 

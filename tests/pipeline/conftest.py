@@ -18,9 +18,9 @@ def calls(tts, monkeypatch):
     """The text, speaker, settings and seed of each generation."""
     made, generate = [], tts.engine.generate
 
-    def recording(text, speaker, settings, seed, meter, **more):
+    def recording(text, speaker, settings, seed, **more):
         made.append((text, speaker, settings, seed))
-        return generate(text, speaker, settings, seed, meter, **more)
+        return generate(text, speaker, settings, seed, **more)
 
     monkeypatch.setattr(tts.engine, "generate", recording)
     return made

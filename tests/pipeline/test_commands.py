@@ -11,13 +11,13 @@ import av
 import pytest
 import soundfile
 
-from echo_cpu import Echo
 from echo_cpu.cli import main
+from echo_cpu.engine.engine import Engine
 from echo_cpu.reading.folders import mirrored
-from echo_cpu.voices.voice import demo_voices
+from echo_cpu.voices.finding import demo_voices
 
 DEMO = ["--model", "demo", "--threads", "1"]
-QUICK = [*DEMO, "--steps", "3"]
+QUICK = [*DEMO, "--steps", "3", "--no-int8", "--no-drop-silence"]  # which need no calibration
 PROGRAM = [sys.executable, "-m", "echo_cpu"]
 
 
@@ -81,7 +81,7 @@ def test_say_works_between_pipes(run, monkeypatch):
     ],
 )
 def test_bad_input_is_refused_before_a_model_is_looked_for(run, monkeypatch, arguments, cause):
-    monkeypatch.setattr(Echo, "load", None)
+    monkeypatch.setattr(Engine, "open", None)
     monkeypatch.setenv("HOME", str(Path.cwd()))
     monkeypatch.setenv("USERPROFILE", str(Path.cwd()))
     Path("me.flac").write_bytes(demo_voices()["slt"].read_bytes())

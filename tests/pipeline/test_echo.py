@@ -3,14 +3,12 @@ import json
 import numpy as np
 import pytest
 import soundfile
-import torch
 
 from echo_cpu import EchoError, InputError, Voice
-from echo_cpu.engine import Generation
-from echo_cpu.meter import Meter
+from echo_cpu.engine.generation import Generation
 from echo_cpu.presets import resolve
+from echo_cpu.voices.finding import demo_voices, named_voice
 from echo_cpu.voices.library import VoiceLibrary
-from echo_cpu.voices.voice import demo_voices, named_voice
 
 OPENING = "The old lighthouse stood at the edge of the harbour."
 LONG = "The keeper climbed the stairs every evening at dusk. He lit the great lamp and watched the sea."
@@ -43,10 +41,10 @@ def test_raw_adds_nothing_even_with_a_voice_that_was_trimmed(tts, tmp_path):
     voice = tts.voice(tmp_path / "padded.wav")
     assert voice.seconds < 2.5
 
-    engine, settings, meter = tts.engine, resolve("auto", True), Meter()
-    speaker = engine.encode(Voice(samples, rate).samples, meter)
-    take = engine.generate("At 5: go.\n\nNow", speaker, settings, 7, meter, raw=True)
-    expected = np.concatenate(list(engine.decode(take.latents, settings, meter)))
+    engine, settings = tts.engine, resolve("auto", True)
+    speaker = engine.encode(Voice(samples, rate).samples)
+    take = engine.generate("At 5: go.\n\nNow", speaker, settings, 7, raw=True)
+    expected = np.concatenate(list(engine.decode(take.latents, settings)))
     assert np.array_equal(tts.say("At 5: go.\n\nNow", voice, seed=7, raw=True).audio, expected)
 
 
@@ -60,17 +58,17 @@ def test_a_title_is_spoken_in_the_voice_of_the_first_full_chunk(tts, calls):
     tts.say(f"Title.\n\n{OPENING}\n\nThe end.", preset="fast", seed=3)
     assert [text for text, *_ in calls] == [f"[S1] {OPENING}", "[S1] Title.", "[S1] The end."]
     assert calls[0][1] is None
-    assert len(calls[1][1]) > 40 and torch.equal(calls[1][1], calls[2][1])
+    assert len(calls[1][1]) > 40 and np.array_equal(calls[1][1], calls[2][1])
     assert [(settings.cfg_min_t, seed) for *_, settings, seed in calls] == [(0.7, 3), (0.5, 3), (0.5, 3)]
 
 
 def answering(tts, monkeypatch, answer):
     asked = []
 
-    def generate(text, speaker, settings, seed, meter, raw):
+    def generate(text, speaker, settings, seed, raw):
         asked.append((text, seed))
         frames, complete = answer(text, seed)
-        return Generation(torch.ones(frames, 80), complete)
+        return Generation(text, np.ones((frames, 80), np.float32), complete)
 
     monkeypatch.setattr(tts.engine, "generate", generate)
     return asked
@@ -125,7 +123,7 @@ def test_bad_input_is_refused_before_the_stream_is_read(tts, options, cause):
 
 
 def test_the_library_comes_before_the_demo_voices_and_a_name_is_no_path():
-    with pytest.raises(InputError, match="--model demo"):
+    with pytest.raises(InputError, match="model='demo'"):
         named_voice("slt")
     with pytest.raises(InputError, match="no voice named"):
         named_voice(str(demo_voices()["slt"]), demo=True)
@@ -149,7 +147,7 @@ def test_a_recording_is_continued_from_its_latents(tts, monkeypatch):
     monkeypatch.setattr(
         tts.engine, "generate_blocks", lambda *a, prefix: prompts.append((a[0], prefix)) or blocks(*a, prefix=prefix)
     )
-    monkeypatch.setattr(tts.engine, "decode", lambda *a: decoded.append((a[0], a[3])) or decode(*a))
+    monkeypatch.setattr(tts.engine, "decode", lambda *a: decoded.append((a[0], a[2])) or decode(*a))
     speech = tts.say("It was painted white.", continue_from=recording, transcript=OPENING)
     [(text, prefix)] = prompts
     assert text == f"[S1] {OPENING} It was painted white."

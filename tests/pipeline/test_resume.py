@@ -1,22 +1,19 @@
-import os
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import pytest
 
-from echo_cpu import InputError, Stream
-from echo_cpu.pipeline.reading_state import remembered_state
+from echo_cpu import Stream
 from echo_cpu.pipeline.request import Request
+from echo_cpu.reading.history import continuing
 from echo_cpu.storage.cache import Cache
 
 FIRST, SECOND, THIRD = "The old lighthouse stood at the edge of the harbour.", "It was white.", "Ships passed."
 
 
 def read(tts, *paragraphs, redo=(), listener=None, **options):
-    request, cache = Request("\n\n".join(paragraphs), **{"steps": 3, **options}), Cache()
-    choices = remembered_state(cache, "book", request, redo)
-    stream = Stream(tts.engine, request, cache=cache, choices=choices, listener=listener)
-    return np.concatenate(list(stream)), stream.stats
+    request, cache = Request("\n\n".join(paragraphs), **{"steps": 3, "cache": True, **options}), Cache()
+    with continuing("book", request, redo, cache) as state:
+        stream = Stream(tts.engine, request, cache=cache, state=state, listener=listener)
+        return np.concatenate(list(stream)), stream.stats
 
 
 def texts(calls):
@@ -62,8 +59,6 @@ def test_a_redo_changes_one_chunk_and_is_remembered(tts, calls):
     assert texts(calls) == [FIRST] and not np.array_equal(redone, before)
     assert np.array_equal(read(tts, FIRST, SECOND)[0], redone)
     assert not np.array_equal(read(tts, FIRST, SECOND, redo=[1])[0], redone)
-    with pytest.raises(InputError, match="1 to 2"):
-        read(tts, FIRST, SECOND, redo=[3])
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-30], lambda data: data[:400] + b"oops" + data[404:]])
@@ -94,33 +89,6 @@ def test_verification_rerolls_boundedly_and_keeps_the_best(tts, calls):
     assert stats.unverified_chunks == [2] and f'{SECOND}" was heard as "2"' in stats.warnings[0]
     again, stats = read(tts, FIRST, SECOND, listener=Scripted())
     assert np.array_equal(again, audio) and not calls and stats.unverified_chunks == [2]
-
-
-def test_the_cache_is_bounded_and_gives_up_old_audio_first(monkeypatch):
-    monkeypatch.setenv("ECHO_CPU_CACHE_GB", "0.0001")
-    cache, block = Cache(), [np.zeros(5000, np.float32)]
-    cache.put("chunk", "first", block)
-    for number in range(10):
-        cache.put("audio", str(number), block)
-        os.utime(cache.folder / f"{number}.audio", (number, number))
-        assert sum(path.stat().st_size for path in cache.folder.iterdir()) <= 100_000
-    assert cache.get("chunk", "first") and cache.get("audio", "9") and not cache.get("audio", "0")
-
-
-def test_users_of_one_cache_never_see_a_partial_entry(monkeypatch, caplog):
-    monkeypatch.setenv("ECHO_CPU_CACHE_GB", "0.0001")
-
-    def churn(_):
-        cache, seen = Cache(), []
-        for number in list(range(8)) * 5:
-            cache.put("audio", str(number), [np.full(5000, number, np.float32)])
-            if entry := cache.get("audio", str(number)):
-                seen.append(np.array_equal(entry.arrays[0], np.full(5000, number)))
-        return seen
-
-    with ThreadPoolExecutor(3) as pool:
-        assert all(seen and all(seen) for seen in pool.map(churn, range(3)))
-    assert not caplog.records
 
 
 def test_a_cache_that_cannot_be_written_is_one_warning(tts, tmp_path, caplog):

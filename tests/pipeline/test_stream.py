@@ -80,7 +80,7 @@ def test_closing_from_another_thread_stops_within_a_step(tts, overlap):
             closer.start()
             closer.join()
 
-    stream = Stream(tts.engine, Request(TEXT), on_progress=close_in_the_second_chunk, overlap=overlap)
+    stream = Stream(tts.engine, Request(TEXT, on_progress=close_in_the_second_chunk), overlap=overlap)
     list(stream)
     assert stream.finished and stream.stats.passes == passes[0]
     assert no_sampler_is_left()

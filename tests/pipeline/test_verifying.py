@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from echo_cpu import EchoError, Stream
+from echo_cpu.listening.judge import WhisperJudge
 from echo_cpu.pipeline.request import Request
-from echo_cpu.reading.verifying import Verifier
 
 TEXT = "Please close the door when you leave the room tonight."
 
@@ -11,7 +11,7 @@ TEXT = "Please close the door when you leave the room tonight."
 @pytest.fixture(scope="module")
 def verifier():
     try:
-        return Verifier("openai/whisper-base")
+        return WhisperJudge("openai/whisper-base")
     except EchoError as error:
         pytest.skip(str(error))
 
@@ -19,8 +19,8 @@ def verifier():
 def test_whisper_has_a_chunk_that_lost_its_end_made_again(tts, verifier, monkeypatch):
     generate = tts.engine.generate
 
-    def losing_words_at_first(text, speaker, settings, seed, meter, raw):
-        return generate(text if seed else text[:27], speaker, settings, seed, meter)
+    def losing_words_at_first(text, speaker, settings, seed, raw):
+        return generate(text if seed else text[:27], speaker, settings, seed)
 
     monkeypatch.setattr(tts.engine, "generate", losing_words_at_first)
     stream = Stream(tts.engine, Request(TEXT), listener=verifier)

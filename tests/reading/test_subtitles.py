@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 
 from echo_cpu.errors import InputError
-from echo_cpu.reading.subtitles import format_subtitles, write_subtitles
+from echo_cpu.reading.subtitles import format_subtitles, subtitle_format
 
 
 def test_srt_rounds_and_carries_times():
@@ -33,8 +33,7 @@ def test_a_long_chunk_becomes_readable_cues_that_tile_its_time():
     assert all(first[0] < first[1] == second[0] for first, second in pairwise(times))
 
 
-def test_the_extension_picks_the_format(tmp_path):
-    write_subtitles([("Café.", 0, 1)], tmp_path / "a.VTT")
-    assert (tmp_path / "a.VTT").read_text("utf-8") == format_subtitles([("Café.", 0, 1)], "vtt")
+def test_the_extension_picks_the_format():
+    assert (subtitle_format("a.VTT"), subtitle_format("a.srt")) == ("vtt", "srt")
     with pytest.raises(InputError, match=r"\.srt or \.vtt"):
-        write_subtitles([], tmp_path / "a.txt")
+        subtitle_format("a.txt")

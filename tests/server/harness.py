@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from echo_cpu.audio.encoding import StreamEncoder
+from echo_cpu.meter import current_meter
 from echo_cpu.server.config import Config
 from echo_cpu.server.running import Server
 
@@ -83,12 +84,12 @@ class Spy:
         self.hold = self.fail = None
         self.holding, self.release = threading.Event(), threading.Event()
 
-    def __call__(self, text, speaker, settings, seed, meter, **more):
+    def __call__(self, text, speaker, settings, seed, **more):
         self.texts.append(text.removeprefix("[S1] "))
-        self.meters.append(meter)
+        self.meters.append(current_meter())
         if self.hold and self.hold in text:
             self.holding.set()
             assert self.release.wait(PATIENCE)
         if self.fail and self.fail in text:
             raise RuntimeError("a private detail")
-        return self._generate(text, speaker, settings, seed, meter, **more)
+        return self._generate(text, speaker, settings, seed, **more)

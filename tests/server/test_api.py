@@ -8,7 +8,7 @@ import av
 import openai
 import pytest
 
-from echo_cpu.voices.voice import demo_voices
+from echo_cpu.voices.finding import demo_voices
 from tests.server.harness import error_of, events_of, fetch, library_bytes, serving
 
 TWO_CHUNKS = "Good morning.\n\nCome in."

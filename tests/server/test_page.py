@@ -9,7 +9,7 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.select import Select
 
 from echo_cpu.server.config import MAX_PAGE_INPUT
-from echo_cpu.voices.voice import demo_voices
+from echo_cpu.voices.finding import demo_voices
 from tests.server.browser import open_browser
 from tests.server.harness import PATIENCE, THREE_CHUNKS, error_of, fetch, library_bytes, serving, until, until_queued
 

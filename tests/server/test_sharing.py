@@ -136,7 +136,7 @@ def test_a_failure_in_mid_stream_is_a_failure_to_the_client(client, spy):
 
 
 def test_speech_that_may_lack_words_does_not_end_as_a_success(client, monkeypatch):
-    monkeypatch.setattr("echo_cpu.engine.engine.could_hold", lambda *_: False)
+    monkeypatch.setattr("echo_cpu.engine.ending.Ending.could_hold", lambda *_: False)
     with pytest.raises(openai.APIConnectionError):
         client.with_options(max_retries=0).audio.speech.create(model="tts-1", input="Hello there.", voice="alloy")
 

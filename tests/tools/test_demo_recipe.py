@@ -12,8 +12,7 @@ import pytest
 import soundfile
 from safetensors import safe_open
 
-from echo_cpu.engine import Engine
-from echo_cpu.meter import Meter
+from echo_cpu.engine.engine import Engine
 from echo_cpu.presets import resolve
 from echo_cpu.weights.locate import DEMO
 from tools.demo_model.pipeline import build
@@ -60,11 +59,11 @@ def test_the_voices_are_the_bundled_ones(work, voice):
 
 
 def test_the_engine_runs_the_model(work):
-    engine, meter = Engine.open(work.model, precision="fp32", threads=1, compile=False), Meter()
-    speaker = engine.encode(soundfile.read(work.model / "voices/slt.wav", 8 * 2048)[0], meter)
+    engine = Engine.open(work.model, precision="fp32", threads=1, compile=False)
+    speaker = engine.encode(soundfile.read(work.model / "voices/slt.wav", 8 * 2048)[0])
     settings = resolve("clone-safe", True, frames=32, steps=2)
-    latents = engine.generate("Hello.", speaker, settings, 0, meter).latents
-    audio = np.concatenate(list(engine.decode(latents[:4], settings, meter)))
+    latents = engine.generate("Hello.", speaker, settings, 0).latents
+    audio = np.concatenate(list(engine.decode(latents[:4], settings)))
     assert len(audio) == 4 * 2048 and audio.std() > 0
 
 

@@ -1,0 +1,94 @@
+"""Wraps each costly step so that its result is kept, and taken from the cache the next time."""
+
+import io
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+import soundfile
+
+from ..audio.samples import Samples
+from ..engine.generation import Generation, Latents
+from ..presets import Settings
+from ..storage.cache import Cache, digest
+from ..units import SAMPLE_RATE
+from ..voices.voice import Voice
+from . import old_keys
+from .job import ALGORITHM_VERSION, ChunkJob
+
+if TYPE_CHECKING:
+    from ..engine.engine import Engine
+
+_FULL_SCALE = 32768
+
+
+def encoded(voice: Voice, engine: "Engine", cache: Cache | None) -> Latents:
+    """The voice's latents, computed once for a model. Nothing is stored of audio that was only ever in memory."""
+    key = digest(ALGORITHM_VERSION, engine.codec_identity, engine.checkpoint.dit_size.patch, voice._key)
+    if key not in voice._latents:
+        cache = cache if voice._on_disk else None
+        if cache and (
+            entry := cache.get("voice", key) or cache.adopt("voice", key, old_keys.voice_keys(engine, voice._key))
+        ):
+            voice._latents[key] = entry.arrays[0]
+        else:
+            voice._latents[key] = engine.encode(voice.samples)
+            if cache:
+                cache.put("voice", key, [voice._latents[key]])
+    return voice._latents[key]
+
+
+class ChunkCache:
+    """The results of jobs. A job that was streamed is kept as its blocks, which round otherwise when joined."""
+
+    def __init__(self, engine: "Engine", cache: Cache | None) -> None:
+        self._engine, self._cache = engine, cache
+
+    def get(self, job: ChunkJob, *, in_blocks: bool = False) -> list[Generation]:
+        if self._cache is None:
+            return []
+        key, old = _chunk_key(job.digest, in_blocks), old_keys.chunk_keys(self._engine, job)
+        entry = self._cache.get("chunk", key) or self._cache.adopt(
+            "chunk", key, (_chunk_key(k, in_blocks) for k in old)
+        )
+        stored = zip(entry.arrays, entry.facts, strict=True) if entry else ()
+        return [Generation(latents=latents, **facts) for latents, facts in stored]
+
+    def put(self, job: ChunkJob, made: list[Generation], *, in_blocks: bool = False) -> None:
+        if self._cache:
+            facts = [{"text": g.text, "complete": g.complete, "pause_after": g.pause_after} for g in made]
+            self._cache.put("chunk", _chunk_key(job.digest, in_blocks), [g.latents for g in made], facts)
+
+
+def _chunk_key(key: str, in_blocks: bool) -> str:
+    return digest(key, "blocks") if in_blocks else key
+
+
+def in_16_bits(samples: Samples) -> Samples:
+    """Decoded speech is rounded whether or not it is cached, so that the cache can hold it in a quarter of the room
+    and still give back the very same samples."""
+    whole = np.rint(samples * _FULL_SCALE).clip(-_FULL_SCALE, _FULL_SCALE - 1).astype(np.int16)
+    return whole / np.float32(_FULL_SCALE)
+
+
+class SoundCache:
+    """Decoded speech, as FLAC."""
+
+    def __init__(self, engine: "Engine", settings: Settings, cache: Cache) -> None:
+        self._engine, self._settings, self._cache = engine, settings, cache
+
+    def decoded(self, latents: Latents, tiles: Iterable[Samples]) -> Iterator[Samples]:
+        """`tiles` are the 16-bit samples of `latents`, and are read only if those are not in the cache."""
+        engine, settings = self._engine, self._settings
+        key = digest(ALGORITHM_VERSION, engine.codec_identity, settings.fp32_codec, settings.int8, latents)
+        if entry := self._cache.get("sound", key):
+            yield soundfile.read(io.BytesIO(entry.arrays[0].tobytes()), dtype="float32")[0]
+            return
+        if entry := self._cache.first("audio", old_keys.audio_keys(engine, settings, latents)):
+            tiles = [in_16_bits(entry.arrays[0])]
+        kept, flac = [], io.BytesIO()
+        for tile in tiles:
+            kept.append((tile * _FULL_SCALE).astype(np.int16))
+            yield tile
+        soundfile.write(flac, np.concatenate(kept), SAMPLE_RATE, format="FLAC")
+        self._cache.put("sound", key, [np.frombuffer(flac.getvalue(), np.uint8)])
