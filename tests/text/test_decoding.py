@@ -16,8 +16,34 @@ def test_every_encoding_gives_the_same_text(text, encoding):
     assert decode_text(text.encode(encoding)) == text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def test_one_stray_byte_does_not_spoil_utf8():
-    assert decode_text("“café” ".encode() + b"it\x92s") == "“café” it’s"
+def test_mixed_encodings_are_refused_with_the_line():
+    with pytest.raises(InputError, match=r"line 2.*--encoding"):
+        decode_text("“café”\n".encode() + b"it\x92s")
+
+
+def test_an_encoding_can_be_named():
+    assert decode_text("Dvořák".encode("latin2"), "It", "latin2") == "Dvořák"
+    assert decode_text("Dvořák".encode("utf-8-sig"), "It", "utf-8") == "Dvořák"
+    for encoding in ("klingon", "base64"):
+        with pytest.raises(InputError, match="Unknown --encoding"):
+            decode_text(b"Hi", "It", encoding)
+
+
+@pytest.mark.parametrize(
+    ("opening", "text", "encoding"),
+    [
+        ('<meta charset="iso-8859-2">', "Dvořák", "latin2"),
+        ('<meta charset="iso-8859-1">', "café’s", "cp1252"),
+        ('<meta http-equiv=Content-Type content="text/html; charset=macintosh">', "café’s", "mac-roman"),
+        ('<?xml version="1.0" encoding="koi8-r"?>', "Привет", "koi8-r"),
+        ("<html>", "café’s", "cp1252"),
+        ('<meta charset="utf-8">', "The café’s open, said Zoë.", "cp1252"),
+        ('<meta charset="utf-8">', "café’s", "utf-16"),
+        ('<meta charset="nonsense">', "café’s", "utf-8"),
+    ],
+)
+def test_markup_is_decoded_as_it_declares_unless_that_cannot_be(opening, text, encoding):
+    assert decode_text(f"{opening}<p>{text}".encode(encoding), markup=True) == f"{opening}<p>{text}"
 
 
 def test_a_stray_nul_is_not_a_binary():
@@ -36,8 +62,7 @@ def test_a_stray_nul_is_not_a_binary():
         (b"RIFF\x24\0\0\0WAVEfmt " + bytes(500), "WAV"),
         (b"PK\x03\x04" + NOISE, "ZIP"),
         (gzip.compress(NOISE, mtime=0), "GZ"),
-        (bytes(100), "not text"),
-        ("Привет, как дела у вас сегодня?".encode("cp1251"), "UTF-8"),
+        (NOISE, "not text"),
         ("cut off".encode("utf-16")[:-1], "damaged"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

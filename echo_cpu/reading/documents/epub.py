@@ -63,7 +63,7 @@ class _Book:
         passages: list[Passage] = []
         for path in spine:
             where = f"{path} in {self.name}"
-            found = list(read_html(decode_text(self._bytes(path), where), where, code))
+            found = list(read_html(decode_text(self._bytes(path), where, markup=True), where, code))
             if found and not any(passage.heading for passage in found):
                 found.insert(0, Passage("", 0.0, titles.get(path)))
             if found:
@@ -114,7 +114,7 @@ class _Book:
             return file.read(entry.file_size)
 
     def _xml(self, path: str) -> Element:
-        return fromstring(decode_text(self._bytes(path), f"{path} in {self.name}").lstrip())
+        return fromstring(decode_text(self._bytes(path), f"{path} in {self.name}", markup=True).lstrip())
 
 
 def _is_navigation(item: Element) -> bool:

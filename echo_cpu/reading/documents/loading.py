@@ -38,21 +38,30 @@ _CHAPTER = re.compile(
 
 
 def load_document(
-    source: str | os.PathLike[str] | BinaryIO, *, kind: Kind | None = None, code: CodeBlocks = "skip"
+    source: str | os.PathLike[str] | BinaryIO,
+    *,
+    kind: Kind | None = None,
+    code: CodeBlocks = "skip",
+    encoding: str | None = None,
 ) -> Document:
     """Read a file, or a binary stream such as standard input."""
     if not isinstance(source, str | os.PathLike):
-        return parse_document(read_limited(source, "The input"), kind=kind, code=code)
+        return parse_document(read_limited(source, "The input"), kind=kind, code=code, encoding=encoding)
     path = Path(source)
     if (kind or _KINDS.get(path.suffix.lower())) == "epub":
         from echo_cpu.reading.documents.epub import read_epub
 
         return read_epub(path, str(path), _checked(code))  # from the file, so that its pictures are never read
-    return parse_document(read_limited(path, str(path)), name=str(path), kind=kind, code=code)
+    return parse_document(read_limited(path, str(path)), name=str(path), kind=kind, code=code, encoding=encoding)
 
 
 def parse_document(
-    data: bytes, *, name: str = "The input", kind: Kind | None = None, code: CodeBlocks = "skip"
+    data: bytes,
+    *,
+    name: str = "The input",
+    kind: Kind | None = None,
+    code: CodeBlocks = "skip",
+    encoding: str | None = None,
 ) -> Document:
     """The format is `kind`, else that of the name's extension, else what the content looks like."""
     code = _checked(code)
@@ -64,7 +73,7 @@ def parse_document(
         from echo_cpu.reading.documents.epub import read_epub
 
         return read_epub(io.BytesIO(data), name, code)
-    text = decode_text(data, name)
+    text = decode_text(data, name, encoding, markup=kind in ("html", None))
     if kind == "html" or (kind is None and text[:100].lstrip().lower().startswith(("<!doctype h", "<html"))):
         from echo_cpu.reading.documents.markup import read_html
 

@@ -2,8 +2,10 @@
 
 import html
 import re
+import tomllib
 from itertools import pairwise
 
+import yaml
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from mdit_py_plugins.footnote import footnote_plugin
@@ -15,11 +17,7 @@ from echo_cpu.reading.documents.markup import read_html
 
 MAX_NESTING = 64  # a quote is one level, a list two
 
-# It must open with a key: a document may also begin with a rule.
-_FRONT_MATTER = re.compile(
-    r"\s*+(---|\+\+\+)[ \t]*+\n(?=(?:[ \t]*+(?:#[^\n]*+)?\n)*+[\"\w-]++ ?[:=])(.*?)^(?:\1|\.\.\.)[ \t]*+$",
-    re.DOTALL | re.MULTILINE,
-)
+_FRONT_MATTER = re.compile(r"\s*+(---|\+\+\+)[ \t]*+\n(.*?)^(?:\1|\.\.\.)[ \t]*+$", re.DOTALL | re.MULTILINE)
 # "[S1]: Hi" would be taken for a link's definition, and "[S1](laughs)" for a link.
 _TAG_LIKE_LINK = re.compile(r"(?<!\\)\[(?=(?:S\d|pause:[^\[\]]{1,20})\][:(])", re.IGNORECASE)
 _SILENT = re.compile(r"^\[[ xX]\] |^\[TOC\]$|\{#[\w-]{1,80}\}$")
@@ -36,11 +34,11 @@ _OFTEN_UNCLOSED = {
 
 def read_markdown(text: str, name: str, code: CodeBlocks) -> Document:
     front = _FRONT_MATTER.match(text)
-    fields = front[2] if front else ""
+    fields = _fields(front) if front else {}
     # The parser silently drops what lies deeper than its own bound, so ours is checked just below it.
     parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING + 4}).enable(["table", "strikethrough"])
     parser.use(keep_words).use(footnote_plugin, inline=False, move_to_end=False, always_match_refs=True)
-    tokens = parser.parse(_TAG_LIKE_LINK.sub(r"\\[", text[front.end() :] if front else text))
+    tokens = parser.parse(_TAG_LIKE_LINK.sub(r"\\[", text[front.end() :] if front and fields else text))
     if any(token.level > MAX_NESTING + 1 for token in tokens):
         raise InputError(f"{name} nests lists or quotes over the limit of {MAX_NESTING} levels. Flatten them.")
     tokens = [token for token in tokens if not token.type.startswith("footnote")]
@@ -50,7 +48,7 @@ def read_markdown(text: str, name: str, code: CodeBlocks) -> Document:
         elif token.children:
             token.children = _spoken(token.children, token.content.lower())
     passages = read_html(parser.renderer.render(tokens, parser.options, {}), name, code)
-    return Document(passages, _title(fields))
+    return Document(passages, fields.get("title"))
 
 
 def _is_prose(block: str) -> bool:
@@ -77,6 +75,9 @@ def _is_words(tag: re.Match[str], source: str) -> bool:
     return f"</{name}" not in source and (name not in _OFTEN_UNCLOSED or bool(rest))
 
 
-def _title(front_matter: str) -> str | None:
-    match = re.search(r"^title ?[:=](.*)", front_matter, re.MULTILINE | re.IGNORECASE)
-    return (match[1].strip(" \t\"'[]>|") or None) if match else None
+def _fields(front: re.Match[str]) -> dict[str, str]:
+    try:
+        fields = tomllib.loads(front[2]) if front[1] == "+++" else yaml.load(front[2], yaml.BaseLoader)
+    except (tomllib.TOMLDecodeError, yaml.YAMLError):
+        return {}
+    return fields if isinstance(fields, dict) else {}
