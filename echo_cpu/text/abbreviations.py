@@ -28,6 +28,13 @@ MONTHS = table(
     "Jan=January, Feb=February, Mar=March, Apr=April, May=May, Jun=June, Jul=July, Aug=August,"
     "Sep=September, Oct=October, Nov=November, Dec=December"
 )
+WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_SAINTS = (
+    "Alban|Andrew|Anne?|Anthony|Augustine|Catherine|Clair|Cloud|Croix|David|Denis|Edmund|Francis|George|Germain|Helena?"
+    "|Ives|James|John|Joseph|Jude|Kilda|Kitts|Laurent|Lawrence|Louis|Lucia|Lucie|Luke|Mark|Martin|Mary|Marie|Matthew"
+    "|Michael|Michel|Nicholas|Patrick|Paul|Peter|Petersburg|Stephen|Thomas|Vincent"
+)
+_NOT_STREET_NAMES = {*WEEKDAYS, *MONTHS.values(), "Christmas", "Easter", "Mount", "Port", "Fort", "Lake", "Old"}
 _OPENERS = (
     "A|An|The|This|That|These|Those|There|Then|Here|I|We|You|He|She|It|They|My|Our|Your|His|Her|Its|Their"
     "|And|But|Or|So|Yet|If|As|At|In|On|For|To|By|With|When|While|What|Why|Who|How|Where|After|Before|Now"
@@ -69,6 +76,8 @@ def _title_or_street(match: Match) -> str:
     name = re.search(r"\b([A-Z][a-z]+|[0-9]+(?:st|nd|rd|th)) $", before(match))
     follows_name = name is not None and not opens_sentence(f" {name[1]}")
     precedes_name = re.match(r" [A-Z]", after(match)) and not opens_sentence(after(match))
+    if follows_name and _is_street(match):
+        return STREETS[short] + stop(match)
     if short in _TITLES and precedes_name and (match[0][-1] == "." or short in ("Mr", "Mrs", "Ms", *STREETS)):
         return _TITLES[short]
     if short in STREETS and follows_name:
@@ -76,6 +85,15 @@ def _title_or_street(match: Match) -> str:
     if short in ("Mr", "Mrs"):
         return _TITLES[short] + ("" if after(match, 1) == " " else stop(match))
     return match[0]
+
+
+def _is_street(match: Match) -> bool:
+    """As in "on Park St. Come in", where the capital after the dot would suggest a saint or a doctor."""
+    leads = {"St": "on|along|down|off|onto|up|at|in|into|to|from|of|near|and", "Dr": "on|along|down|off|onto"}
+    if match[1] not in leads or re.match(rf" (?:{_SAINTS})s?\b" if match[1] == "St" else " [A-Z][.]", after(match)):
+        return False
+    name = re.search(rf"\b(?i:{leads[match[1]]})(?: ([A-Z][a-z]+|[0-9]+[a-z]{{2}})){{1,3}} $", before(match, 48))
+    return name is not None and name[1] not in _NOT_STREET_NAMES
 
 
 def _cased(words: str, written: str) -> str:

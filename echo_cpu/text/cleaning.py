@@ -4,15 +4,17 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
+from echo_cpu.text.dashes import plain_dashes
+from echo_cpu.text.hyphenation import LineEndHyphens
+
 SPEAKER_TAG = re.compile(r"(\[S\d\])")
 EMOJI = re.compile("[\u2600-\u266c\u2670-\u27bf\u2b00-\u2bff\u231a\u231b\u23e9-\u23fa\U0001f000-\U0001faff]")
 
 _PLAIN = str.maketrans(
     dict.fromkeys("‘’‚‛′ʼ´‹›", "'")
     | dict.fromkeys("“”„‟″«»", '"')
-    | dict.fromkeys("‐‑‒–−", "-")
     | dict.fromkeys("•◦▪●■‣⁃", " ")
-    | {"…": "...", "―": "—", "⁄": "/", "μ": "µ", "℃": "°C", "℉": "°F", "№": "No. ", "㎡": "m²"}
+    | {"…": "...", "⁄": "/", "μ": "µ", "℃": "°C", "℉": "°F", "№": "No. ", "㎡": "m²"}
 )
 _INVISIBLE = re.compile(
     r"\x1b\[[0-9;]{0,20}[A-Za-z]|\xad\n"  # a terminal's colours; a word hyphenated at a line end
@@ -24,7 +26,6 @@ _STYLED = re.compile("[\ufb00-\ufb06\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\U000
 _DIGIT_GROUP = re.compile(r"(?<=\d)(?<!\d{4})[\xa0\u2009\u202f](?=\d{3}(?!\d))")
 _LOOSE_TAG = re.compile(r"\[[Ss](\d)\]:?")
 _REPEATED = re.compile(r"([^\w\s]|_)\1{3,}")
-_DASH = re.compile(r" ?—[— ]*| -{1,3} |(?<=[^\W\d])-{2,3}(?=[\w\"' ]|$)")
 _BULLET = re.compile(r"\s*(?:[-*+•◦▪●‣]|(\d{1,3})[.)])\s+")
 _CLOSERS = "\"')]”’»」』"
 _STOPS = tuple(".!?…。！？")
@@ -38,22 +39,16 @@ def clean(text: str) -> str:
         text = _STYLED.sub(lambda match: unicodedata.normalize("NFKC", match[0]), text)
         text = unicodedata.normalize("NFC", text).translate(_PLAIN)
         text = _DIGIT_GROUP.sub(",", EMOJI.sub(" ", text))
-        text = re.sub(r"(?<=\d)—(?=\d)", "-", text)
     text = _REPEATED.sub(r"\1\1\1", _LOOSE_TAG.sub(r" [S\1] ", text))
-    return _DASH.sub(_dash, " ".join(text.split())).strip()
-
-
-def _dash(match: re.Match[str]) -> str:
-    text, start, end = match.string, match.start(), match.end()
-    before, after = text[max(0, start - 1) : start], text[end : end + 2]
-    if match[0] == " - " and before.isdigit() and after[:1].isdigit():
-        return match[0]  # a range or a subtraction
-    comma = "" if before in ",.;:!?]" else ","
-    return comma if after.rstrip() in ('"', "'") or after[:1] == " " else f"{comma} "
+    return plain_dashes(" ".join(text.split())).strip()
 
 
 def has_words(text: str) -> bool:
     return re.search(r"[^\W_]", SPEAKER_TAG.sub("", text)) is not None
+
+
+def ends_sentence(text: str) -> bool:
+    return text.rstrip(_CLOSERS).endswith(_STOPS)
 
 
 def as_sentence(text: str) -> str:
@@ -66,11 +61,17 @@ def as_sentence(text: str) -> str:
 
 def paragraphs(text: str) -> Iterator[str]:
     """Divide plain text at blank lines, and where a line end is clearly not a hard wrap."""
+    return map(unwrap, paragraph_lines(text))
+
+
+def paragraph_lines(text: str) -> Iterator[list[str]]:
+    """The lines of each paragraph. A word that a hyphen broke is whole again, and its two lines are one."""
     lines: list[str] = []
     text = _INVISIBLE.sub("", text.replace("\r\n", "\n")).replace("\u2029", "\n\n")
+    hyphens = LineEndHyphens(text)
     for line in [*text.splitlines(), ""]:
         if lines and (not line.strip() or _opens_paragraph(lines[-1], line)):
-            yield _unwrap(lines)
+            yield hyphens.mend("\n".join(lines)).split("\n")
             lines = []
         if line.strip():
             lines.append(line.rstrip())
@@ -79,19 +80,19 @@ def paragraphs(text: str) -> Iterator[str]:
 def _opens_paragraph(previous: str, line: str) -> bool:
     indented = line[0].isspace() and not previous[0].isspace() and not _BULLET.match(previous)
     unwrapped = max(len(previous), len(line)) > _WIDEST_WRAP
-    return (indented or unwrapped) and previous.rstrip(_CLOSERS).endswith(_STOPS) and not line[0].islower()
+    return (indented or unwrapped) and ends_sentence(previous) and not line[0].islower()
 
 
-def _unwrap(lines: list[str]) -> str:
+def unwrap(lines: list[str]) -> str:
+    """One line, in which the items of a list are sentences."""
     bullets = [_BULLET.match(line) for line in lines]
     if sum(map(bool, bullets)) < 2:  # one alone may be a dash or a number that the wrap put first
         bullets = [None] * len(lines)
     items: list[list[str]] = [[]]
     for line, bullet in zip(lines, bullets, strict=True):
         if bullet:
-            items.append([f"{bullet[1]}: "] if bullet[1] else [])
+            items.append([f"{bullet[1]}:"] if bullet[1] else [])
             line = line[bullet.end() :]
-        broken_word = line.endswith("-") and line[-2:-1].isalpha()
-        items[-1].append(line.strip() + ("" if broken_word else " "))
-    texts = ["".join(item).strip() for item in items if item]
+        items[-1].append(line.strip())
+    texts = [" ".join(item) for item in items if item]
     return " ".join(map(as_sentence, texts)) if len(items) > 1 else texts[0]

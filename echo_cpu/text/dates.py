@@ -1,13 +1,17 @@
 """Dates and times of day, in words."""
 
+import re
+
 from echo_cpu.text.abbreviations import MONTHS, stop
-from echo_cpu.text.rules import Match, any_of, before, rule
+from echo_cpu.text.rules import Match, after, any_of, before, rule
 from echo_cpu.text.spelling import cardinal, ordinal, pair, year
 
 _NAMES = list(MONTHS.values())
 _MONTH = rf"(?:{any_of(_NAMES)})\b|(?:Sept|{any_of(MONTHS.keys() - {'May'})})\b\.?"
 _DAY = r"(3[01]|[12][0-9]|0?[1-9])(?:st|nd|rd|th)?\b(?![.,:][0-9]|%)"
 _HALF = r" ?([AaPp])(?:\.[Mm]\b\.?|[Mm]\b)"
+_BEFORE_DURATION = re.compile(r"\b(?:last(?:s|ed|ing)?|takes?|took|in|for|runs?|ran|duration|length|runtime):? $", re.I)
+_BEFORE_CLOCK = re.compile(r"(?:\b(?:at|by|until|till|from|to|since|before|after|is|was)|[0-9a-z],|[0-9]) $", re.I)
 
 
 def _iso(match: Match) -> str:
@@ -51,6 +55,17 @@ def _time(match: Match) -> str:
     return f"{words} {half.upper()}M{stop(match)}" if half else words
 
 
+def _duration(match: Match) -> str:
+    """With seconds, 1:45:00 is more often a length of time than a time of day."""
+    is_clock = len(match[1]) == 2 or _BEFORE_CLOCK.search(before(match)) or re.match(" [A-Z]{3}", after(match))
+    if is_clock and int(match[1]) <= 24 and not (_BEFORE_DURATION.search(before(match)) or after(match, 5) == " long"):
+        return match[0]
+    counts = zip(map(int, match.groups()[:3]), ("hour", "minute", "second"), strict=True)
+    parts = [f"{cardinal(count)} {unit}{'s' * (count != 1)}" for count, unit in counts if count] or ["zero seconds"]
+    words = " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))
+    return re.sub("^one hour", "an hour", words)
+
+
 DATE_RULES = (
     rule(r"\b(?<!-)([12][0-9]{3})[-/](0[1-9]|1[0-2])[-/](0[1-9]|[12][0-9]|3[01])(?:(T)(?=[0-9])|\b)", _iso),
     rule(
@@ -62,6 +77,7 @@ DATE_RULES = (
     rule(rf"\b({_MONTH}) ([12][0-9]{{3}})\b", lambda m: f"{MONTHS[m[1][:3]]} {m[2]}"),
 )
 TIME_RULES = (
+    rule(rf"(?<![0-9:.])([0-9]{{1,3}}):([0-5][0-9]):([0-5][0-9])(?![0-9]|[.:][0-9]|{_HALF})", _duration),
     rule(rf"(?<![0-9:.,])(1[0-2]|0?[1-9])(?:[:.]([0-5][0-9])(?::([0-5][0-9]))?)?{_HALF}", _time),
     rule(
         rf"(?<![0-9:.])(2[0-4]|[01]?[0-9]):([0-5][0-9])(?::([0-5][0-9]))?(?![0-9]|[.:][0-9])(?:{_HALF})?",

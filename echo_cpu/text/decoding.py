@@ -35,6 +35,13 @@ def check_size(size: int, name: str, limit: int = MAX_TEXT_BYTES) -> None:
         raise InputError(f"{name} is over the limit of {limit / 1e6:g} MB. Divide it into smaller parts.")
 
 
+def check_encoding(encoding: str | None) -> None:
+    try:
+        "a".encode(encoding or "utf-8")
+    except (LookupError, ValueError):
+        raise InputError(f"Unknown --encoding {encoding!r}. Give a name such as utf-8, cp1252 or latin2.") from None
+
+
 def decode_text(data: bytes, name: str = "The input", encoding: str | None = None, *, markup: bool = False) -> str:
     """Decode UTF-8, UTF-16, UTF-32 or Windows-1252, with line ends made `\\n`. Binaries are refused.
 
@@ -43,6 +50,7 @@ def decode_text(data: bytes, name: str = "The input", encoding: str | None = Non
     import chardet
 
     check_size(len(data), name)
+    check_encoding(encoding)
     candidates = None if markup and _DECLARES_ANOTHER.search(data[:4096]) else _USUAL
     found = chardet.detect(
         data, include_encodings=candidates, max_bytes=MAX_TEXT_BYTES, prefer_superset=True, no_match_encoding="utf-8"
@@ -50,12 +58,10 @@ def decode_text(data: bytes, name: str = "The input", encoding: str | None = Non
     media_type = _PRINTABLE_FORMATS.get(data[:4]) or (None if found["encoding"] else found["mime_type"])
     if media_type and media_type != "application/octet-stream":
         kind = media_type.partition("/")[2].removeprefix("x-").upper()
-        raise InputError(f"{name} seems to be a {kind} file, not text. Convert it to plain text, Markdown or EPUB.")
+        raise InputError(f"{name} seems to be a {kind} file, not text. Convert it to plain text, EPUB or DOCX.")
     encoding = encoding or found["encoding"] or "utf-8"
     try:
         text = data.decode(encoding)
-    except LookupError:
-        raise InputError(f"Unknown --encoding {encoding!r}. Give a name such as utf-8, cp1252 or latin2.") from None
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise InputError(

@@ -95,6 +95,8 @@ RULES = (
     rule(rf"(?<![A-Za-z])(?P<sign>{_SIGN}) ?{_SUM}{_RATE}", _money),
     rule(rf"{_SUM} ?(?P<sign>{_SIGN})(?!\w){_RATE}", _money),
     rule(r"\b([0-9])' ?([0-9]{1,2})(?:\"|'')", _height),
+    rule(r"(?<=[0-9])( ?(?:[ckm]?m|ft|yd))([23])\b(?![.,][0-9])", lambda m: m[1] + "²³"[int(m[2]) - 2]),
+    rule(r"(?<=m/s)2\b", " squared"),
     # The dot of these is dropped here, so that it is not left to end the sentence.
     rule(r"(?<=[0-9] )(ft|lbs?|oz|mi|hrs?|mins?|tsp|tbsp)\.", lambda m: m[1] + stop(m)),
     rule(

@@ -2,7 +2,7 @@
 
 import re
 
-from echo_cpu.text import abbreviations, addresses, dates, measures, numerals
+from echo_cpu.text import abbreviations, addresses, dates, measures, numerals, powers
 from echo_cpu.text.pronunciations import Pronunciations
 from echo_cpu.text.rules import any_of, rewrite, rule, table
 
@@ -24,16 +24,18 @@ _DIGIT_RULES = (
     *numerals.NUMBER_RULES,
 )
 _SIGN_RULES = (
+    powers.CARET_RULE,
     rule(rf"(?<!&)(?:{any_of(_SIGNS)})(?!&)", lambda m: _SIGNS[m[0]]),
     rule(r"(?<= )[+=@](?= )", lambda m: _OPERATORS[m[0]]),
     rule(r"(?<= )[<>!]=(?= )", lambda m: _SIGNS[{"<=": "≤", ">=": "≥", "!=": "≠"}[m[0]]]),
     rule(r"\b([CF])(\+\+|#)", lambda m: f"{m[1]} {'sharp' if m[2] == '#' else 'plus plus'}"),
     rule(r"(?<=[^\W_])_(?=[^\W_])", " "),
     rule(r"(?<![\w*])([*_]{1,3})(?=\w)([^*_]{1,200})\1(?![\w*])", r"\2"),  # emphasis in plain text
+    rule(r"(?:^| )(?:\*{2,3}|[=~#_]{3})(?=[.,]?(?!\S))", ""),  # ornaments
 )
 _DIGIT = re.compile("[0-9]")
 _ROMAN_LETTERS = re.compile(r" [IVXLC]+\b")
-_SIGN = re.compile(f"[{''.join(_SIGNS)}+=@#*_]")
+_SIGN = re.compile(f"[{''.join(_SIGNS)}+=@#*_^~]")
 
 
 def into_words(text: str, pronunciations: Pronunciations) -> str:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from echo_cpu.text.abbreviations import opens_sentence
+from echo_cpu.text.powers import CARET_RULE, SUPERSCRIPT_RULE
 from echo_cpu.text.rules import Match, after, before, rule
 from echo_cpu.text.spelling import NUMBER, cardinal, digits, fraction, ordinal, pair, quantity, year
 
@@ -12,7 +13,6 @@ _COUNTED = re.compile(
     r"|pages|items|users|votes|points|dollars|pounds|euros|bytes|students|copies)\b"
 )
 _DATED = re.compile(r"\b(?:[Ii]n|[Ss]ince|[Uu]ntil|[Bb]y|[Tt]he|year) $")
-_SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 _ROMAN = r"(?=[IVXLC])(C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3}))(?<=[IVXLC])\b"
 _LABELS = "chapter|part|book|volume|vol\\.|act|scene|section|canto|article|phase|stage|type|class|title|episode"
 _RULERS = (
@@ -64,10 +64,6 @@ def _separator(match: Match) -> str:
     return "dash" if match[0] == "-" else ", "
 
 
-def _power(exponent: str) -> str:
-    return {"2": "squared", "3": "cubed"}.get(exponent, f"to the power of {exponent}")
-
-
 def _roman_value(numeral: str) -> int:
     values = [{"I": 1, "V": 5, "X": 10, "L": 50, "C": 100}[letter] for letter in numeral]
     return sum(-a if a < b else a for a, b in zip(values, [*values[1:], 0], strict=True))
@@ -91,34 +87,56 @@ def _regnal(match: Match) -> str:
     return f"{name} the {ordinal(_roman_value(numeral)).capitalize()}"
 
 
-def spell_heading_numeral(text: str) -> str:
-    """In a heading, "IV" or "IV. The Storm" is a number."""
+def spell_heading_numeral(text: str, previous: str = "") -> str:
+    """In a heading, "IV", "04" or "IV. The Storm" is a number.
+
+    L and C are letters, as in an index, unless the `previous` heading was numbered one less.
+    """
+    for letter, one_less in (("L", "XLIX"), ("C", "XCIX")):
+        if re.search(rf"\b{one_less}\b", previous):
+            text = re.sub(rf"\b{letter}\b", cardinal(_roman_value(letter)).capitalize(), text, count=1)
+    text = re.sub(r"^0(?=[1-9](?:$|[.:,]? |[.:]$))", "", text)
     return re.sub(rf"^(?![CL]\b){_ROMAN}(?=$|[.:])", lambda m: cardinal(_roman_value(m[1])).capitalize(), text)
+
+
+def _ratio(match: Match) -> str:
+    """Two digits after the colon are minutes, and more are a verse, unless something says that it is a ratio."""
+    is_named = re.search(r"\b(?:ratio|scale|odds|dilut\w+)(?: of| is| was)?:? $", before(match), re.IGNORECASE)
+    is_named = is_named or re.match(r" (?:ratio|scale|odds|dilution)\b", after(match))
+    is_large = len(match[2]) > 2 and (match[1] == "1" or not re.search(r"\b[A-Z][a-z]+ $", before(match)))
+    return f"{match[1]} to {match[2]}" if is_named or is_large else match[0]
+
+
+def _times(match: Match) -> str:
+    return (
+        "times"
+        if "=" in after(match, 10) or re.match(r"10(?:\^| to the power| squared| cubed)", after(match))
+        else "by"
+    )
 
 
 # These keep the digits, and so leave money and units to be found afterwards.
 SIGN_RULES = (
+    rule(rf"\b((?i:{_LABELS}|lesson|track|step)) 0+(?=[1-9][0-9]*\b(?![.:/-][0-9]))", r"\1"),
+    rule(r"(?<![\w:.,])([0-9]{1,3}):([1-9][0-9]{0,2}(?:,[0-9]{3})+|[1-9][0-9]+)\b(?!:)", _ratio),
     rule(
         r"(?:(?<=:[0-9]{2})|(?<=[0-9][ap]m)|(?<=[0-9] [APap][Mm])) ?- ?(?=[0-9]{1,2}(?::| ?[APap]\.?[Mm]))",
         " to ",
     ),
     rule(r"(?<![\w-])([0-9]{1,2})-(?=[0-9]{1,2}(?::[0-9]{2})? ?[APap]\.?[Mm]\b)", r"\1 to"),
-    rule(rf"(?<![\w.,:/-])({NUMBER})(?:-| - )([$£€]?)(?!0[0-9])({NUMBER})(?![0-9]|[-./][0-9])", _range),
+    rule(rf"(?<![\w.,:/-])({NUMBER})(?:-| - )([$£€]?)(?!0[0-9])({NUMBER})(?![0-9]|[-./][0-9]|-[A-Z]{{2}})", _range),
     rule(r"(?<=[0-9][%kKmM])-(?=[$£€]?[0-9])", " to "),
     rule(r"(?<![\w.])([0-9]{1,3}(?:\.[0-9]{1,20})?)[eE]([-+][0-9]{1,3})\b", r"\1 times 10^\2"),
-    rule(r"(?<=\w)\^\+?(-?[0-9]{1,4})\b", lambda m: _power(m[1])),
+    CARET_RULE,
     rule(r"(?<![^ (\[=\"])(?<![0-9] )-(?=[$£€]?\.?[0-9])", "minus "),
     rule(r"(?<![\w,.])[1-9][0-9]{0,2}(?: [0-9]{3})? 000(?: 000){0,3}\b", lambda m: m[0].replace(" ", ",")),
-    rule(r"(?<=[0-9])(?<!\b0) ?[x×] ?(?=[0-9])", lambda m: "times" if "=" in after(m, 10) else "by"),
+    rule(r"(?<=[0-9])(?<!\b0) ?[x×] ?(?=[0-9])", _times),
     rule(r"(?<![\w#])#(?=[0-9]++\b)", "number"),
 )
 CHARACTER_RULES = (
     rule(r"[¼-¾⅐-⅞]", lambda m: unicodedata.normalize("NFKC", m[0]).replace("⁄", "/")),
     rule(r"[Ⅰ-Ⅻ]", lambda m: unicodedata.normalize("NFKC", m[0])),
-    rule(
-        r"(?:(?<=[0-9])|(?<=\b[a-ln-z])|(?<=\bmc))[⁰¹²³⁴-⁹⁻]{1,4}",
-        lambda m: _power(m[0].translate(_SUPERSCRIPTS)),
-    ),
+    SUPERSCRIPT_RULE,
     rule(r"[₀-₉]+", lambda m: unicodedata.normalize("NFKC", m[0])),
 )
 NUMBER_RULES = (

@@ -12,6 +12,10 @@ from echo_cpu.text.decoding import decode_text, read_limited
 PronunciationSource = Mapping[str, str] | str | os.PathLike[str]
 
 _TOKEN = re.compile(r"[^\W_]+|\S")
+# Tried in this order, so that the written form may hold an equals sign.
+_SEPARATORS = [re.compile(pattern) for pattern in (r"\s(?:=>|->|→|:=|==?)\s", r"=>|->|→|==?", r"\t+")]
+_ANOTHER_COLUMN = re.compile(r"[\t=→|]|->")
+_QUOTED = re.compile(r"""^(?:"([^"]*)"|'(.*)'),?$""")
 
 
 class Pronunciations:
@@ -65,16 +69,22 @@ def _entry(written: object, spoken: object, where: str) -> tuple[str, str]:
     raise InputError(f"{where} needs both a written and a spoken form, as in `SQL = sequel`.")
 
 
+def _unquoted(column: str) -> str:
+    return _QUOTED.sub(r"\1\2", clean(column))
+
+
 def _parse(text: str, name: str) -> Iterator[tuple[str, str]]:
     seen: dict[str, str] = {}
     for number, line in enumerate(text.split("\n"), 1):
         if not clean(line) or line.lstrip().startswith("#"):
             continue
-        # " = " is tried first, so that the written form may hold an equals sign.
-        separator = next((mark for mark in (" = ", "=", "\t") if mark in line), "=")
-        left, _, right = line.strip().partition(separator)
         where = f"Line {number} of {name} ({line.strip()[:60]!r})"
-        written, spoken = _entry(left, right.partition(" # ")[0], where)
+        separator = next((mark for mark in _SEPARATORS if mark.search(line.strip())), _SEPARATORS[0])
+        left, right, *_ = *separator.split(line.strip(), maxsplit=1), ""
+        right = re.split(r"\s#\s", right)[0].strip()
+        if _ANOTHER_COLUMN.search(right):
+            raise InputError(f"{where} has more than two columns. Remove the rest, or put ` # ` before it.")
+        written, spoken = _entry(_unquoted(left), _unquoted(right), where)
         if seen.setdefault(written, spoken) != spoken:
             raise InputError(f"{where} contradicts an earlier line for {written!r}. Keep one of them.")
         yield written, spoken

@@ -49,6 +49,24 @@ Call 911, or call 112 people. | Call nine one one, or call one hundred twelve pe
 If a <= b and b != c. | If a less than or equal to b and b is not equal to c.
 e.g. AT&T vs. C++ | for example AT and T versus C plus plus
 My Galaxy S23 broke. | My Galaxy S twenty-three broke.
+$5 - $10, 5% – 10% | five dollars to ten dollars, five percent to ten percent
+5 kg - 10 kg | five kilograms to ten kilograms
+Monday – Friday, May–June, 9 a.m. - noon | Monday to Friday, May to June, nine AM to noon
+March 3 - April 5, 2019 – present | March third to April fifth, twenty nineteen to present
+On Monday - Tom paid $5 - a lot | On Monday, Tom paid five dollars, a lot
+It was − 4.5, 5 − 3, x − y, n - 1 | It was minus four point five, five minus three, x minus y, n minus one
+$10 - $5 = $5 | ten dollars minus five dollars equals five dollars
+1-888-GO-NOW, pages 1-800 | one eight eight eight GO-NOW, pages one to eight hundred
+(02) 9876 5432 | zero two, nine eight seven six, five four three two
+It ran 2:03:59 | It ran two hours, three minutes and fifty-nine seconds
+At 1:45:10 | At one forty-five and ten seconds
+1:100, a 1:25 scale, 1:50,000 | one to one hundred, a one to twenty-five scale, one to fifty thousand
+40 m2, 3 cm3 | forty square meters, three cubic centimeters
+3 x 10⁸, 2 × 4 | three times ten to the power of eight, two by four
+πr², N², 2^(n+1), 1850⁷ | πr squared, N squared, two to the power of n plus one, eighteen fifty, seven
+On Elm Dr. Bring it to Mount St. Helens | On Elm Drive. Bring it to Mount Saint Helens
+On Monday Dr. Lee went to East St. Louis | On Monday Doctor Lee went to East Saint Louis
+Episode 07 *** START | Episode seven START
 """
 
 
@@ -104,7 +122,24 @@ def test_pronunciation_file(tmp_path):
     assert spoken("Zoë likes C#.", pronunciations=path) == "Zo-ee likes see sharp."
 
 
-@pytest.mark.parametrize("line", ["no separator", "word =", "= word", "a = c"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        '"Siobhan" = "Shiv-awn"',
+        "“Siobhan”\t‘Shiv-awn’\t",
+        "Siobhan => Shiv-awn",
+        "Siobhan->Shiv-awn",
+        "Siobhan\t=\tShiv-awn",
+    ],
+)
+def test_pronunciations_as_other_programs_write_them(tmp_path, line):
+    (tmp_path / "list.txt").write_text(line, encoding="utf-8")
+    assert spoken("Siobhan came.", pronunciations=tmp_path / "list.txt") == "Shiv-awn came."
+
+
+@pytest.mark.parametrize(
+    "line", ["no separator", "word =", "= word", "a = c", "x\ty\tnoun", "x = y = z", "x = y\tnoun"]
+)
 def test_a_bad_pronunciation_line_is_named(tmp_path, line):
     path = tmp_path / "list.txt"
     path.write_text(f"a = b\n{line}\n")

@@ -1,3 +1,4 @@
+import random
 import re
 import subprocess
 import sys
@@ -104,6 +105,55 @@ def test_an_edit_changes_only_its_own_paragraph():
     assert before != after and before[:2] == after[:2] and before[-2:] == after[-2:]
 
 
+def test_very_short_paragraphs_share_a_generation():
+    assert plan("No.\n\nWhy?\n\nBecause.").chunks == (Chunk("[S1] No. Why? Because."),)
+    assert bodies(f"Dear Sir,\n\nA line with no stop\n\n{SENTENCE}") == [
+        f"Dear Sir, A line with no stop. {SENTENCE.strip()}"
+    ]
+    assert bodies(f"{SENTENCE * 2}\n\nNo.\n\n{SENTENCE}") == [(SENTENCE * 2).strip(), f"No. {SENTENCE.strip()}"]
+    assert len(bodies(f"{SENTENCE}\n\n{SENTENCE}")) == 2
+
+
+def test_a_short_paragraph_beside_a_full_chunk_is_not_left_alone():
+    full = SENTENCE * 4 + "It was the last time that he went up there."
+    assert [MIN_LOAD <= load(body) <= MAX_LOAD for body in bodies(f"{full}\n\nNever again.")] == [True, True]
+
+
+@pytest.mark.parametrize(
+    "second",
+    [
+        [Passage("[S2] Why?")],
+        [Passage("[pause] Why?")],
+        [Passage("* * *"), Passage("Why?")],
+        [Passage("Why?", heading="Why?")],
+        [Passage("Why?", subheading=True)],
+        [Passage("", 0.0, "Two"), Passage("Why?")],
+        [Passage("Why?", note=True)],
+        [Passage("Why?", matter="back")],
+    ],
+)
+def test_what_keeps_short_paragraphs_apart(second):
+    assert bodies([Passage("No."), *second]) == ["No.", "Why?"]
+
+
+def test_halves_keep_their_matter_and_stay_notes():
+    (chunk,) = plan([Passage(SENTENCE * 2, matter="back", note=True)]).chunks
+    assert [(half.matter, half.note) for half in split_in_two(chunk)] == [("back", True)] * 2
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_in_a_long_dialogue_nothing_is_tiny_and_an_edit_stays_local(seed):
+    choose = random.Random(seed)
+    lines = [f"Line{number} {'so ' * choose.choice([0, 1, 3, 6, 20])}ends." for number in range(120)]
+    before = bodies("\n\n".join(lines), normalize=False)
+    assert " ".join(before) == " ".join(lines) and min(map(load, before)) >= MIN_LOAD
+    for edited in choose.sample(range(120), 8):
+        own = next(index for index, body in enumerate(before) if lines[edited] in body)
+        for replacement in ([], ["New."], [lines[edited], "New."], [SENTENCE]):
+            after = bodies("\n\n".join(lines[:edited] + replacement + lines[edited + 1 :]), normalize=False)
+            assert {index for index, body in enumerate(before) if body not in after} <= {own - 1, own, own + 1}
+
+
 def test_a_short_opening():
     chunks = bodies(SENTENCE * 9, short_opening=True)
     assert chunks[0] == SENTENCE.strip() and len(chunks[1]) > 280
@@ -129,6 +179,11 @@ def test_the_floor_carries_over_chunks_pauses_and_paragraphs():
         ("“But—” he said—no--never", '"But," he said, no, never'),
         ("ﬁne cafe\u0301 𝐛old", "fine café bold"),
         ("well-\nknown hy\xad\nphen", "well-known hyphen"),
+        ("The har-\nbor, the gover-\n  nor, HAR-\nBOR", "The harbor, the governor, HARBOR"),
+        ("Anglo-\nSaxon mother-\nin-law, pre-\nand post-war", "Anglo-Saxon mother-in-law, pre- and post-war"),
+        ("re-\nform, re-form; in-\nto, into", "re-form, re-form; into, into"),
+        ("the ⸺shire and ----shire men of Lord ⸻, too", "the shire and shire men of Lord, too"),
+        ("So tall!--Oh, yes;--use --kind", "So tall! Oh, yes; use --kind"),
         ("Buy:\n- eggs\n- brown\n  rice", "Buy: eggs. brown rice."),
     ],
 )
@@ -157,6 +212,16 @@ def test_a_bad_pause_is_refused(tag):
     with pytest.raises(InputError, match="pause") as caught:
         plan(f"A. {tag} B.")
     assert not isinstance(caught.value, NoWordsError)
+
+
+def test_a_long_pause_without_a_unit_gets_a_warning():
+    assert "250 seconds" in plan("A. [pause:250] B.").warnings[0]
+    assert not plan("A. [pause:250ms] B. [pause:2] C. [pause:60s]").warnings
+
+
+def test_a_heading_s_l_is_fifty_only_after_forty_nine():
+    headings = [Passage(text, 1.0, text) for text in ("K", "L", "XLIX", "L", "05")]
+    assert bodies(headings) == ["K.", "L.", "Forty-nine.", "Fifty.", "five."]
 
 
 def test_a_chapter_is_marked_on_its_first_chunk():
