@@ -1,4 +1,5 @@
 import io
+import logging
 
 import pytest
 
@@ -6,6 +7,7 @@ from echo_cpu.errors import InputError
 from echo_cpu.reading.documents import find_documents, load_document, parse_document
 from echo_cpu.text.decoding import MAX_TEXT_BYTES
 from echo_cpu.text.planning import Chunk, plan
+from tests.reading.samples import chapters, docx, paragraph, pdf, said
 
 
 def markdown(text, **options):
@@ -13,8 +15,7 @@ def markdown(text, **options):
 
 
 def spoken(text, **options):
-    chunks = plan(markdown(text, **options).passages, normalize=False).chunks
-    return " | ".join(chunk.text.removeprefix("[S1] ") for chunk in chunks)
+    return said(markdown(text, **options), normalize=False)
 
 
 def test_a_heading_is_a_chapter_with_a_pause():
@@ -76,9 +77,36 @@ def test_words_that_look_like_markup_are_kept(source, spoken):
     assert " ".join(markdown(source).passages[0].text.split()) == spoken
 
 
-def test_front_matter_gives_the_title():
-    document = markdown('---\ntitle: "A: B"\nauthor: Zoë\n---\nText.')
-    assert document.title == "A: B"
+@pytest.mark.parametrize(
+    ("fields", "title", "author"),
+    [
+        ('---\ntitle: "A: B"\nauthor: Zoë\n---', "A: B", "Zoë"),
+        ('---\ntitle: "Dune [Book 1]"\n---', "Dune [Book 1]", None),
+        ("---\nTitle: 1984\nauthors:\n  - name: A\n  - B\n...", "1984", "A, B"),
+        ("---\ntitle: >\n  Two\n  lines\n---", "Two lines", None),
+        ("---\ntitle: Dune: Part Two\ndate: {{date}}\n---", "Dune: Part Two", None),
+        ('+++\ntitle = "It\\u2019s"\n+++', "It’s", None),
+        ("---\nsidebar_position: 3\n---", None, None),
+    ],
+)
+def test_front_matter_gives_the_title_and_the_author(fields, title, author):
+    document = markdown(f"{fields}\nText.")
+    assert (document.title, document.author, said(document), document.warnings) == (title, author, "Text.", ())
+
+
+@pytest.mark.parametrize("second", ["A paragraph.", "Also: this."])
+def test_text_between_two_rules_is_not_front_matter(second):
+    document = markdown(f"---\nNote: read this.\n\n{second}\n---\nEnd.")
+    assert (said(document), chapters(document)) == (f"Note: read this. | {second} | End.", [])
+
+
+def test_a_sentence_in_front_matter_is_named_in_a_warning():
+    assert "alice: Hello there." in markdown("---\nalice: Hello there.\n---\nText.").warnings[0]
+
+
+def test_markdown_footnotes_are_notes():
+    chunks = plan(markdown("True[^1].\n\n[^1]: The note.\n\nOn.").passages).chunks
+    assert [(chunk.text[5:], chunk.note) for chunk in chunks] == [("True.", False), ("The note.", True), ("On.", False)]
 
 
 @pytest.mark.parametrize("opening", ["<!--", "<script>"])
@@ -104,25 +132,100 @@ def test_a_file_and_a_pipe_give_the_same(tmp_path, encoding):
     assert [passage.text for passage in document.passages] == ["Menu", "The café’s open."]
 
 
-def test_plain_text_has_chapters():
-    document = parse_document(b"CHAPTER IV. The Storm\n\nPart one of it was dull.", name="a.txt")
-    assert [passage.heading for passage in document.passages] == ["CHAPTER IV. The Storm", None]
+@pytest.mark.parametrize(
+    ("text", "titles"),
+    [
+        ("CHAPTER IV. The Storm\n\nPart one of it was dull.", ["CHAPTER IV. The Storm"]),
+        ("Chapter Twenty One\n\nGo.\n\nCHAPTER XXII—THE END\n\nStop.", ["Chapter Twenty One", "CHAPTER XXII—THE END"]),
+        ("Chapter 1\nWe left.\nIt rained.\nChapter 2\nWe landed.", ["Chapter 1", "Chapter 2"]),
+        ("Chapter 1: Rain\nWe left at dawn.", ["Chapter 1: Rain"]),
+        ("1\n\nWe left.\n\n2\n\nWe landed.", ["1", "2"]),
+        ("Who?\n\nI.\n\nHow many?\n\n42\n\nGood.", []),
+        ("Chapter 1\nChapter 2\nChapter 3\n\nChapter 1\n\nWe left.", ["Chapter 1"]),
+        ("It is all in\nChapter 3\nof the book.\n\nChapter 4\nis dull.", []),
+    ],
+)
+def test_plain_text_has_chapters(text, titles):
+    assert chapters(parse_document(text.encode(), name="a.txt")) == titles
+
+
+def test_plain_text_has_notes():
+    document = parse_document("It rose[1] in 1850.² See items[2].\n\n[Footnote 1: The tide.]".encode(), name="a.txt")
+    assert said(document, normalize=False) == "It rose in 1850. See items[2]. | Footnote 1: The tide."
+    assert [passage.note for passage in document.passages] == [False, True]
+    assert "'[1]', '²'" in document.warnings[0]
+
+
+@pytest.mark.parametrize("layout", ["{}", "<html><pre>{}</pre>"])
+def test_project_gutenberg_s_own_words_are_front_and_back_matter(layout):
+    text = (
+        "Title: The Lamp\n\nAuthor: Zoë\n\n*** START OF THE PROJECT GUTENBERG EBOOK THE LAMP ***\n\nIt shone.\n\n"
+        "*** END OF THE PROJECT GUTENBERG EBOOK THE LAMP ***\n\nThe licence."
+    )
+    document = parse_document(layout.format(text).encode())
+    chunks = plan(document.passages).chunks
+    assert (document.title.rstrip("."), document.author.rstrip(".")) == ("The Lamp", "Zoë")
+    assert [(chunk.matter, chunk.chapter) for chunk in chunks] == [
+        ("front", None),
+        ("body", None),
+        ("back", "Project Gutenberg License"),
+    ]
+    assert chunks[1].text == "[S1] It shone." and "*" not in said(document)
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Dvořák met Wałęsa.", "latin2"), ("Привет, как дела у вас?", "cp1251"), ("It’s so.", "mac-roman")],
+)
+def test_another_encoding_gets_a_warning_until_it_is_named(text, encoding):
+    assert "--encoding" in parse_document(text.encode(encoding)).warnings[0]
+    assert parse_document(text.encode(encoding), encoding=encoding) == parse_document(text.encode())
+    assert not parse_document(text.encode()).warnings
 
 
 def test_missing_binary_and_oversized_files_are_refused(tmp_path):
-    (tmp_path / "pdf.txt").write_bytes(b"%PDF-1.7")
+    (tmp_path / "png.txt").write_bytes(b"\x89PNG\r\n\x1a\n")
+    (tmp_path / "old.docx").write_bytes(b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1")
     with (tmp_path / "big.txt").open("wb") as file:
         file.truncate(MAX_TEXT_BYTES + 1)
-    for name, cause in [("none.txt", "Cannot read"), ("pdf.txt", "a PDF"), ("big.txt", "50 MB")]:
+    causes = {"none.txt": "Cannot read", "none.pdf": "Cannot read", "png.txt": "a PNG", "big.txt": "50 MB"}
+    for name, cause in (causes | {"old.docx": "old or has a password"}).items():
         with pytest.raises(InputError, match=cause):
             load_document(tmp_path / name)
 
 
-def test_finding_documents(tmp_path):
+@pytest.mark.parametrize("data", [pdf([[(72, 700, "Hello.")]]), docx(paragraph("Hello."))], ids=["pdf", "docx"])
+def test_content_outranks_a_wrong_extension_but_not_a_stated_kind(tmp_path, data):
+    for name in ("a.txt", "a"):
+        (tmp_path / name).write_bytes(data)
+    assert {said(load_document(source)) for source in (tmp_path / "a.txt", tmp_path / "a", io.BytesIO(data))} == {
+        "Hello."
+    }
+    with pytest.raises(InputError, match="not text"):
+        parse_document(data, kind="text")
+
+
+@pytest.mark.parametrize("address", ["https://example.org/a", "www.example.org"])
+def test_a_web_address_is_told_to_save_the_page(address):
+    with pytest.raises(InputError, match="Save the page"):
+        load_document(address)
+
+
+def test_options_can_be_checked_without_a_document():
+    assert parse_document(b"", kind="pdf").passages == ()
+    for options, cause in [({"kind": "doc"}, "--kind"), ({"encoding": "x"}, "--encoding"), ({"code": "x"}, "skip")]:
+        with pytest.raises(InputError, match=cause):
+            parse_document(b"", **options)
+
+
+def test_a_folder_s_documents_are_each_found_or_named(tmp_path, caplog):
     with pytest.raises(InputError, match="holds no"):
         find_documents(tmp_path)
-    wanted = ["a/b.EPUB", "ch2.md", "ch10.txt"]
-    for name in [*wanted, ".git/x.txt", "._ch2.md", "cover.png"]:
+    wanted = ["a/b.EPUB", "ch2.md", "ch10.txt", "d.docx", "e.pdf", "f.html", "g.mhtml"]
+    named = ["ch2.html", "ch2.pdf", "old.doc"]
+    for name in [*wanted, *named, ".git/x.txt", "._ch2.md", "cover.png", "~$d.docx", "f_files/ad.html"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
-    assert find_documents(tmp_path) == [tmp_path / name for name in wanted]
+    with caplog.at_level(logging.WARNING):
+        assert find_documents(tmp_path) == [tmp_path / name for name in wanted]
+    assert all(name in caplog.text for name in named)

@@ -1,121 +1,119 @@
-"""EPUB 2 and 3: the spine's documents, in order. Nothing is unpacked to disk."""
+"""EPUB 2 and 3: the pages in order, in the chapters that the table of contents gives."""
 
-import posixpath
 import zipfile
-import zlib
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
-from urllib.parse import unquote
-from xml.etree.ElementTree import Element, ParseError
 
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import fromstring
+from echo_cpu.reading.documents.archive import DAMAGE, open_archive
+from echo_cpu.reading.documents.blocks import Block, start_chapters, to_passages
+from echo_cpu.reading.documents.document import CodeBlocks, Document, Omissions, listed
+from echo_cpu.reading.documents.epub_package import Link, Package, Page
+from echo_cpu.reading.documents.html_tree import is_cut_short, parse_html
+from echo_cpu.reading.documents.markup import read_blocks
+from echo_cpu.reading.documents.roles import PARTS
+from echo_cpu.text.planning import SECTION_PAUSE
 
-from echo_cpu.errors import InputError
-from echo_cpu.reading.documents.document import CodeBlocks, Document
-from echo_cpu.reading.documents.markup import read_html
-from echo_cpu.text.decoding import check_size, decode_text
-from echo_cpu.text.planning import SECTION_PAUSE, Passage
-
-MAX_UNPACKED_BYTES = 100_000_000  # of markup; pictures and fonts are never unpacked
-
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ParseError, DefusedXmlException)
+MAX_UNPACKED_BYTES = 100_000_000  # of markup and the cover; other pictures and fonts are never unpacked
 
 
 def read_epub(source: Path | BinaryIO, name: str, code: CodeBlocks) -> Document:
-    try:
-        with zipfile.ZipFile(source) as archive:
-            return _Book(archive, name).read(code)
-    except _DAMAGE as error:
-        raise InputError(f"{name} is not a readable EPUB ({error}). Download or export it again.") from error
-    except OSError as error:
-        raise InputError(f"Cannot read {name}: {error.strerror or error}. Check the path.") from error
-
-
-def _resolve(base: str, link: str) -> str:
-    path = posixpath.join(posixpath.dirname(base), unquote(link.partition("#")[0]))
-    return posixpath.normpath(path).lstrip("/")
-
-
-def _text(element: Element | None) -> str:
-    return "" if element is None else " ".join("".join(element.itertext()).split())
+    with open_archive(source, name, "EPUB", MAX_UNPACKED_BYTES) as archive:
+        package = Package(archive)
+        pages = package.pages()
+        archive.check_room(path for page in pages for path in page.paths)
+        book = _Book(package, code)
+        for page in pages:
+            book.add(page)
+        if book.failure and not any(block.text for block in book.blocks):
+            raise zipfile.BadZipFile(book.failure)
+        book.find_chapters()
+        book.find_matter()
+        cover = package.cover()
+    warnings = (*package.warnings, *book.omissions.warnings(name))
+    return Document(to_passages(book.blocks), package.title(), warnings, package.author(), cover)
 
 
 class _Book:
-    def __init__(self, archive: zipfile.ZipFile, name: str) -> None:
-        self.archive, self.name = archive, name
-        self.unpacked = 0
-        self.locked: set[str] = set()
-        if "META-INF/encryption.xml" in archive.namelist():  # which also lists mere obfuscated fonts
-            references = self._xml("META-INF/encryption.xml").iterfind(".//{*}CipherReference")
-            self.locked = {_resolve("", reference.get("URI", "")) for reference in references}
+    def __init__(self, package: Package, code: CodeBlocks) -> None:
+        self.package, self.code = package, code
+        self.targets = {link.fragment for link in (*package.contents, *package.landmarks)}
+        self.blocks: list[Block] = []
+        self.spans: dict[str, range] = {}  # the blocks of each file
+        self.anchors: dict[tuple[str, str], int] = {}
+        self.omissions = Omissions()
+        self.failure = ""
 
-    def read(self, code: CodeBlocks) -> Document:
-        root = self._xml("META-INF/container.xml").find(".//{*}rootfile")
-        base = _resolve("", "" if root is None else root.get("full-path", ""))
-        package = self._xml(base)
-        items = {item.get("id"): item for item in package.iterfind("{*}manifest/{*}item")}
-        spine = list(self._spine(package, items, base))
-        self._check_size(sum(self._entry(path).file_size for path in spine))
-        titles = self._titles(list(items.values()), base)
-        passages: list[Passage] = []
-        for path in spine:
-            where = f"{path} in {self.name}"
-            found = list(read_html(decode_text(self._bytes(path), where, markup=True), where, code))
-            if found and not any(passage.heading for passage in found):
-                found.insert(0, Passage("", 0.0, titles.get(path)))
-            if found:
-                passages += [*found[:-1], replace(found[-1], pause_after=SECTION_PAUSE)]
-        return Document(tuple(passages), _text(package.find("{*}metadata//{*}title")) or None)
+    def add(self, page: Page) -> None:
+        found: list[Block] = []
+        for path in filter(None, page.paths):
+            found = self._read(path)
+            if any(block.text for block in found):
+                break
+        # A page with no text still has a place, for the contents to point at.
+        found, start = found or [Block("", pause=0.0)], len(self.blocks)
+        if any(block.text for block in found):
+            found[-1].pause = SECTION_PAUSE
+        for index, block in enumerate(found, start):
+            block.matter = block.matter if page.is_linear else "back"
+            self.anchors.update({(path, anchor): index for path in page.paths for anchor in block.anchors})
+        self.blocks += found
+        self.spans.update(dict.fromkeys(page.paths, range(start, len(self.blocks))))
 
-    def _spine(self, package: Element, items: dict[str | None, Element], base: str) -> Iterator[str]:
-        for reference in package.iterfind("{*}spine/{*}itemref"):
-            item = items.get(reference.get("idref"))
-            if item is None:
-                raise zipfile.BadZipFile(f"its manifest lacks {reference.get('idref')!r}")
-            if not item.get("media-type", "").startswith("image/") and not _is_navigation(item):
-                yield _resolve(base, item.get("href", ""))
-
-    def _titles(self, items: list[Element], base: str) -> dict[str, str]:
-        """Each file's name in the table of contents, for books that style paragraphs as headings."""
-        titles: dict[str, str] = {}
-        for item in filter(_is_navigation, items):
-            path = _resolve(base, item.get("href", ""))
-            try:
-                contents = self._xml(path)
-            except _DAMAGE:
-                continue  # the words matter more than the chapters' names
-            for link in contents.iterfind(".//{*}a"):
-                titles.setdefault(_resolve(path, link.get("href", "")), _text(link))
-            for point in contents.iterfind(".//{*}navPoint"):
-                for target in point.iterfind("{*}content"):
-                    titles.setdefault(_resolve(path, target.get("src", "")), _text(point.find("{*}navLabel")))
-        return titles
-
-    def _entry(self, path: str) -> zipfile.ZipInfo:
+    def _read(self, path: str) -> list[Block]:
         try:
-            entry = self.archive.getinfo(path)
-        except KeyError:
-            raise zipfile.BadZipFile(f"{path} is missing") from None
-        if path in self.locked or entry.flag_bits & 1:
-            raise InputError(f"{self.name} is encrypted (DRM), so it cannot be read. Use a DRM-free copy.")
-        return entry
+            tree = parse_html(self.package.text(path), path)
+        except DAMAGE as error:
+            self.failure = str(error)
+            self.package.warn(f"the page {path} was left out ({error})")
+            return []
+        if is_cut_short(tree):
+            self.package.warn(f"the end of {path} was left out, because a tag or a comment in it is never closed")
+        return read_blocks(tree, self.code, self.omissions, self.targets)
 
-    def _check_size(self, more: int) -> None:
-        check_size(self.unpacked + more, f"The unpacked text of {self.name}", MAX_UNPACKED_BYTES)
+    def _place(self, link: Link) -> int | None:
+        if link.fragment:
+            return self.anchors.get((link.path, link.fragment))
+        return self.spans[link.path].start if link.path in self.spans else None
 
-    def _bytes(self, path: str) -> bytes:
-        entry = self._entry(path)
-        self._check_size(entry.file_size)
-        self.unpacked += entry.file_size
-        with self.archive.open(entry) as file:
-            return file.read(entry.file_size)
+    def find_chapters(self) -> None:
+        """Headings count only where the contents say nothing: in the whole book, or at the top of a file."""
+        links = [link for link in self.package.contents if link.label and link.path in self.spans]
+        titles = {place: link.label for link in links if (place := self._place(link)) is not None}
+        lost = [link for link in links if self._place(link) is None]
+        unplaced = [link for link in lost if titles.setdefault(self.spans[link.path].start, link.label) != link.label]
+        if unplaced:
+            self.package.warn(f"the contents point to nothing for {listed(repr(link.label) for link in unplaced)}")
+        unreliable = {link.path for link in unplaced}
+        for path, span in self.spans.items():
+            if len(links) > 1 and path not in unreliable:
+                is_listed = any(index in titles for index in span)
+                first = next((index for index in span if self.blocks[index].text), None)
+                for index in span:
+                    if is_listed or index != first or self.blocks[index].level > 2:
+                        self.blocks[index].chapter = None
+        start_chapters(self.blocks, titles)
 
-    def _xml(self, path: str) -> Element:
-        return fromstring(decode_text(self._bytes(path), f"{path} in {self.name}", markup=True).lstrip())
+    def find_matter(self) -> None:
+        """Landmarks add to what the pages say of themselves."""
+        starts: dict[str, int] = {}
+        for link in self.package.landmarks:
+            if (place := self._place(link)) is None:
+                continue
+            for kind in link.label.split():
+                starts.setdefault("bodymatter" if kind == "text" else kind, place)
+                if kind in PARTS and self._fills_its_file(link, place):
+                    for index in self.spans[link.path]:
+                        self.blocks[index].matter = PARTS[kind]
+        for block in self.blocks[: starts.get("bodymatter", 0)]:
+            block.matter = "front"
+        for block in self.blocks[starts.get("backmatter", len(self.blocks)) :]:
+            block.matter = "back"
+        # A copyright page or a table of contents can stand at either end.
+        body = [index for index, block in enumerate(self.blocks) if block.matter == "body" and block.text]
+        for block in self.blocks[body[-1] + 1 :] if body else ():
+            block.matter = "back"
 
-
-def _is_navigation(item: Element) -> bool:
-    return "nav" in item.get("properties", "").split() or item.get("media-type") == "application/x-dtbncx+xml"
+    def _fills_its_file(self, link: Link, place: int) -> bool:
+        span = self.spans[link.path]
+        has_other_chapters = any(self.blocks[index].chapter for index in span[1:])
+        return place == span.start and not has_other_chapters and len(span) < len(self.blocks)

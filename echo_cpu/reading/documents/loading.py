@@ -1,23 +1,24 @@
-"""Finding documents, telling their format, and reading them."""
+"""Telling a document's format, and handing it to that format's reader.
+
+Each reader is imported when it is needed, so that plain text does not wait for the parsers.
+"""
 
 import io
-import logging
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO, Literal, get_args
 
 from echo_cpu.errors import InputError
 from echo_cpu.reading.documents.document import CodeBlocks, Document
-from echo_cpu.text.cleaning import paragraphs
-from echo_cpu.text.decoding import decode_text, read_limited
-from echo_cpu.text.planning import HEADING_PAUSE, Passage
+from echo_cpu.reading.documents.gutenberg import mark_gutenberg
+from echo_cpu.reading.documents.plain import read_plain
+from echo_cpu.text.decoding import check_encoding, check_size, decode_text, read_limited
 
-log = logging.getLogger(__name__)
+Kind = Literal["text", "markdown", "html", "mhtml", "epub", "pdf", "docx"]
 
-Kind = Literal["text", "markdown", "html", "epub"]
-
-_KINDS: dict[str, Kind] = {
+KINDS: dict[str, Kind] = {
     ".txt": "text",
     ".text": "text",
     ".md": "markdown",
@@ -25,16 +26,20 @@ _KINDS: dict[str, Kind] = {
     ".html": "html",
     ".htm": "html",
     ".xhtml": "html",
+    ".mhtml": "mhtml",
+    ".mht": "mhtml",
     ".epub": "epub",
+    ".pdf": "pdf",
+    ".docx": "docx",
 }
-# What a folder gives: its HTML files are mostly renderings of the documents beside them.
-_FOLDER_SUFFIXES = [suffix for suffix, kind in _KINDS.items() if kind != "html"]
+_BINARY = ("epub", "pdf", "docx")
+_OLD_OFFICE = b"\xd0\xcf\x11\xe0"  # which is also how Word wraps a document that has a password
+_ADDRESS = re.compile(r"(?:https?|ftp):[/\\]|www\.", re.IGNORECASE)
+_HTML = re.compile(r"\s*+(?:<\?xml[^<>]*+>\s*+|<!--[^<>]*+>\s*+)*+<(?:!doctype h|html)", re.IGNORECASE)
+_MHTML = re.compile(rb"(?:[\w-]+:.*\n(?:[ \t].*\n)*+)*?Content-Type: *multipart/related", re.IGNORECASE)
 _MARKDOWN = re.compile(r"^(?:#{1,6} \S|```|\|[ :]?---)|\A---\n\w+:|\w\]\([\w#./]|\*\*\w", re.MULTILINE)
-_CHAPTER = re.compile(
-    r"(?:(?:Chapter|CHAPTER|Part|PART|Book|BOOK) (?:[0-9]+|[IVXLC]+|(?i:one|two|three|four|five|six|seven"
-    r"|eight|nine|ten|eleven|twelve|[a-z]+teen|[a-z]+ty(?:-[a-z]+)?))|Prologue|PROLOGUE|Epilogue|EPILOGUE)"
-    r"(?:[.:]?|[.:]? [^a-z].{0,80})"
-)
+# What the wrong encoding leaves: UTF-8's pairs, signs or capitals inside a word, and words of nothing but accents.
+_GARBLED = re.compile(r"Ã[\xa0-\xbf]|â€|[a-z][\x80-\x9f¡-¬¯±-³¶¸¹¼-ÖØ-ÞŒŠŽŸ\ufffd][a-zß-ÿ]|[À-ÖØ-öø-ÿ]{4}|\ufffd")
 
 
 def load_document(
@@ -43,16 +48,24 @@ def load_document(
     kind: Kind | None = None,
     code: CodeBlocks = "skip",
     encoding: str | None = None,
+    article: bool = False,
 ) -> Document:
-    """Read a file, or a binary stream such as standard input."""
+    """Read a file, or a binary stream such as standard input. The keywords are those of `parse_document`."""
+    _check_options(kind, code, encoding)
     if not isinstance(source, str | os.PathLike):
-        return parse_document(read_limited(source, "The input"), kind=kind, code=code, encoding=encoding)
+        data = read_limited(source, "The input")
+        return parse_document(data, kind=kind, code=code, encoding=encoding, article=article)
     path = Path(source)
-    if (kind or _KINDS.get(path.suffix.lower())) == "epub":
-        from echo_cpu.reading.documents.epub import read_epub
-
-        return read_epub(path, str(path), _checked(code))  # from the file, so that its pictures are never read
-    return parse_document(read_limited(path, str(path)), name=str(path), kind=kind, code=code, encoding=encoding)
+    if _ADDRESS.match(os.fspath(source)) and not os.path.exists(path):  # noqa: PTH110 (never raises)
+        raise InputError(
+            f"{os.fspath(source)} is a web address, and echo-cpu does not fetch pages. "
+            "Save the page from a browser first, and read that file, perhaps with --article."
+        )
+    stated = kind or KINDS.get(path.suffix.lower())
+    if stated in _BINARY and _head(path).startswith(b"%PDF-" if stated == "pdf" else b"PK"):
+        return _read_binary(path, str(path), stated, code)  # from the file, so that its pictures are never read
+    data = read_limited(path, str(path))
+    return parse_document(data, name=str(path), kind=kind, code=code, encoding=encoding, article=article)
 
 
 def parse_document(
@@ -62,56 +75,81 @@ def parse_document(
     kind: Kind | None = None,
     code: CodeBlocks = "skip",
     encoding: str | None = None,
+    article: bool = False,
 ) -> Document:
-    """The format is `kind`, else that of the name's extension, else what the content looks like."""
-    code = _checked(code)
+    """Read a document's bytes.
+
+    The format is `kind`, else that of the name's extension, else what the content looks like. `encoding` applies
+    to text, Markdown and web pages, and `article` to web pages. Other formats ignore them, so that one set of
+    options can serve a whole folder.
+    """
+    _check_options(kind, code, encoding)
+    if not data:
+        return Document(())
+    if data.startswith(_OLD_OFFICE):
+        raise InputError(f"{name} is an Office file that is old or has a password. Save it as .docx, without one.")
+    signed = _signed_kind(data)
+    kind = signed if signed == "epub" else kind or signed or KINDS.get(Path(name).suffix.lower())
+    if kind in _BINARY:
+        return _read_binary(io.BytesIO(data), name, kind, code)
+    if kind == "mhtml":
+        from echo_cpu.reading.documents.web import unpack_mhtml
+
+        check_size(len(data), name)
+        text, kind = unpack_mhtml(data, name, encoding), "html"
+    else:
+        text = decode_text(data, name, encoding, markup=kind in ("html", None))
+    document = mark_gutenberg(_read_text(text, name, kind, code, article))
+    if not encoding and (garbled := _GARBLED.search(text)):
+        sample = " ".join(text[max(0, garbled.start() - 10) : garbled.end() + 10].split())
+        warning = f"Some of {name} looks garbled ({sample!r}). If it is, name its encoding with --encoding."
+        return replace(document, warnings=(warning, *document.warnings))
+    return document
+
+
+def _check_options(kind: Kind | None, code: CodeBlocks, encoding: str | None) -> None:
+    if code not in get_args(CodeBlocks):
+        raise InputError(f"Code blocks can be 'skip' or 'speak', not {code!r}.")
     if kind not in (None, *get_args(Kind)):
-        raise InputError(f"Unknown format {kind!r}. Choose one of {', '.join(get_args(Kind))}.")
-    kind = kind or _KINDS.get(Path(name).suffix.lower())
-    # Each parser is imported when it is needed: plain text should not wait for them.
-    if kind == "epub" or (data.startswith(b"PK\x03\x04") and b"META-INF/container.xml" in data):
-        from echo_cpu.reading.documents.epub import read_epub
+        raise InputError(f"Unknown format {kind!r}. For --kind, choose one of {', '.join(get_args(Kind))}.")
+    check_encoding(encoding)
 
-        return read_epub(io.BytesIO(data), name, code)
-    text = decode_text(data, name, encoding, markup=kind in ("html", None))
-    if kind == "html" or (kind is None and text[:100].lstrip().lower().startswith(("<!doctype h", "<html"))):
-        from echo_cpu.reading.documents.markup import read_html
 
-        return Document(read_html(text, name, code))
+def _head(path: Path) -> bytes:
+    """Empty for a pipe, which can be read only once, and for a file whose trouble reading it will report."""
+    try:
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(8)
+    except OSError:
+        pass
+    return b""
+
+
+def _signed_kind(data: bytes) -> Kind | None:
+    """The formats whose content cannot be mistaken, whatever the file is called."""
+    if data.startswith(b"PK\x03\x04"):
+        return "epub" if b"META-INF/container.xml" in data else "docx" if b"word/document" in data else None
+    return "pdf" if data.startswith(b"%PDF-") else "mhtml" if _MHTML.match(data[:4096]) else None
+
+
+def _read_binary(source: Path | BinaryIO, name: str, kind: Kind | None, code: CodeBlocks) -> Document:
+    if kind == "pdf":
+        from echo_cpu.reading.documents.pdf import read_pdf as read
+    elif kind == "docx":
+        from echo_cpu.reading.documents.docx import read_docx as read
+    else:
+        from echo_cpu.reading.documents.epub import read_epub as read
+    return mark_gutenberg(read(source, name, code))
+
+
+def _read_text(text: str, name: str, kind: Kind | None, code: CodeBlocks, article: bool) -> Document:
+    if kind == "html" or (kind is None and _HTML.match(text)):
+        from echo_cpu.reading.documents.web import read_page
+
+        return read_page(text, name, code, article)
     if kind == "markdown" or (kind is None and _MARKDOWN.search(text)):
         from echo_cpu.reading.documents.markdown import read_markdown
 
         return read_markdown(text, name, code)
-    passages = (Passage(p, HEADING_PAUSE, p) if _CHAPTER.fullmatch(p) else Passage(p) for p in paragraphs(text))
-    return Document(tuple(passages))
-
-
-def _checked(code: CodeBlocks) -> CodeBlocks:
-    if code not in get_args(CodeBlocks):
-        raise InputError(f"Code blocks can be 'skip' or 'speak', not {code!r}.")
-    return code
-
-
-def find_documents(folder: str | os.PathLike[str]) -> list[Path]:
-    """Every document in a tree, with 2 before 10. Hidden files and folders are left out."""
-
-    def refuse(error: OSError) -> None:
-        raise InputError(f"Cannot list {error.filename}: {error.strerror}. Check the path.") from error
-
-    known = []
-    for parent, folders, files in os.walk(folder, onerror=refuse):
-        folders[:] = [name for name in folders if not name.startswith(".") and name != "node_modules"]
-        paths = (Path(parent, name) for name in files if not name.startswith("."))
-        known += [path for path in paths if path.suffix.lower() in _KINDS]
-    found = [path for path in known if path.suffix.lower() in _FOLDER_SUFFIXES]
-    if not found:
-        raise InputError(f"{folder} holds no {', '.join(_FOLDER_SUFFIXES)} files. Name another folder or a file.")
-    stems = {path.with_suffix("") for path in found}
-    if pages := sorted(path for path in known if path.with_suffix("") not in stems):
-        more = f" and {len(pages) - 1} more" if pages[1:] else ""
-        log.warning("A folder's HTML is not read: %s%s. Name such a file by itself to read it.", pages[0], more)
-    return sorted(found, key=lambda path: ([_natural(part) for part in path.parts], path))
-
-
-def _natural(name: str) -> str:
-    return re.sub("[0-9]+", lambda match: match[0].zfill(20), name.casefold())
+    return read_plain(text, name)

@@ -2,22 +2,21 @@
 
 import html
 import re
-import tomllib
 from itertools import pairwise
 
-import yaml
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from mdit_py_plugins.footnote import footnote_plugin
 
 from echo_cpu.errors import InputError
-from echo_cpu.reading.documents.document import CodeBlocks, Document
+from echo_cpu.reading.documents.blocks import to_passages
+from echo_cpu.reading.documents.document import CodeBlocks, Document, Omissions
+from echo_cpu.reading.documents.front_matter import split_front_matter
 from echo_cpu.reading.documents.markdown_rules import keep_words
-from echo_cpu.reading.documents.markup import read_html
+from echo_cpu.reading.documents.markup import read_blocks, whole_tree
 
 MAX_NESTING = 64  # a quote is one level, a list two
 
-_FRONT_MATTER = re.compile(r"\s*+(---|\+\+\+)[ \t]*+\n(.*?)^(?:\1|\.\.\.)[ \t]*+$", re.DOTALL | re.MULTILINE)
 # "[S1]: Hi" would be taken for a link's definition, and "[S1](laughs)" for a link.
 _TAG_LIKE_LINK = re.compile(r"(?<!\\)\[(?=(?:S\d|pause:[^\[\]]{1,20})\][:(])", re.IGNORECASE)
 _SILENT = re.compile(r"^\[[ xX]\] |^\[TOC\]$|\{#[\w-]{1,80}\}$")
@@ -33,22 +32,24 @@ _OFTEN_UNCLOSED = {
 
 
 def read_markdown(text: str, name: str, code: CodeBlocks) -> Document:
-    front = _FRONT_MATTER.match(text)
-    fields = _fields(front) if front else {}
+    omissions = Omissions()
+    fields, text = split_front_matter(text, omissions)
     # The parser silently drops what lies deeper than its own bound, so ours is checked just below it.
     parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING + 4}).enable(["table", "strikethrough"])
     parser.use(keep_words).use(footnote_plugin, inline=False, move_to_end=False, always_match_refs=True)
-    tokens = parser.parse(_TAG_LIKE_LINK.sub(r"\\[", text[front.end() :] if front and fields else text))
+    tokens = parser.parse(_TAG_LIKE_LINK.sub(r"\\[", text))
     if any(token.level > MAX_NESTING + 1 for token in tokens):
         raise InputError(f"{name} nests lists or quotes over the limit of {MAX_NESTING} levels. Flatten them.")
-    tokens = [token for token in tokens if not token.type.startswith("footnote")]
     for token in tokens:
-        if token.type == "code_block" and _is_prose(token.content):
+        if token.type.startswith("footnote"):
+            token.type, token.content = "html_block", '<div class="footnote">' if token.nesting > 0 else "</div>"
+        elif token.type == "code_block" and _is_prose(token.content):
             token.type, token.content = "html_block", f"<p>{html.escape(token.content)}</p>"
         elif token.children:
             token.children = _spoken(token.children, token.content.lower())
-    passages = read_html(parser.renderer.render(tokens, parser.options, {}), name, code)
-    return Document(passages, fields.get("title"))
+    blocks = read_blocks(whole_tree(parser.renderer.render(tokens, parser.options, {}), name), code, omissions)
+    author = fields.get("author") or fields.get("authors")
+    return Document(to_passages(blocks), fields.get("title") or None, omissions.warnings(name), author or None)
 
 
 def _is_prose(block: str) -> bool:
@@ -73,11 +74,3 @@ def _is_words(tag: re.Match[str], source: str) -> bool:
     """In "a<b and c>d", the words after its name tell the b from an element."""
     name, rest = tag[1].lower(), "".join(tag.groups()[1:]).strip()
     return f"</{name}" not in source and (name not in _OFTEN_UNCLOSED or bool(rest))
-
-
-def _fields(front: re.Match[str]) -> dict[str, str]:
-    try:
-        fields = tomllib.loads(front[2]) if front[1] == "+++" else yaml.load(front[2], yaml.BaseLoader)
-    except (tomllib.TOMLDecodeError, yaml.YAMLError):
-        return {}
-    return fields if isinstance(fields, dict) else {}

@@ -7,7 +7,7 @@ from markdown_it.rules_block import StateBlock, reference, table
 from markdown_it.rules_block.table import escapedSplit, getLine
 
 # "[Alice]: Hello!" has the form of a link's definition, but nothing in it looks like an address.
-_DIALOGUE = re.compile(r"\[[^\[\]]{1,200}\]:\s*+(?![<#]|\S{0,200}?(?:/|\w[.:@]\w))")
+_DIALOGUE = re.compile(r"\[[^\[\]]{1,200}\]:\s*+(?![<#]|(?!!?\[)\S{0,200}?(?:/|\w[.:@]\w))")
 
 
 def keep_words(parser: MarkdownIt) -> None:

@@ -1,0 +1,67 @@
+"""Paragraphs while a reader is still working on them, and where chapters start among them."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from echo_cpu.text.planning import HEADING_PAUSE, PARAGRAPH_PAUSE, Matter, Passage
+
+_LONGEST_TITLE = 4  # blocks, as in "Part One", "The Sea", "Chapter 1", "The Ferry"
+
+
+@dataclass(slots=True)
+class Block:
+    """A paragraph, or a heading if it has a `level`. `chapter` names the chapter that starts with it."""
+
+    text: str
+    level: int = 0
+    chapter: str | None = None
+    pause: float = PARAGRAPH_PAUSE
+    matter: Matter = "body"
+    note: bool = False
+    anchors: list[str] = field(default_factory=list)  # the ids by which a link can point here
+    is_menu: bool = False  # mostly links, or part of a page's navigation
+
+
+def to_passages(blocks: Iterable[Block]) -> tuple[Passage, ...]:
+    def passages(block: Block) -> Iterator[Passage]:
+        if block.level:
+            pause = max(block.pause, HEADING_PAUSE)
+            yield Passage(block.text, pause, block.chapter, block.matter, block.note, subheading=not block.chapter)
+            return
+        if block.chapter:
+            yield Passage("", 0.0, block.chapter, block.matter, block.note)
+        if block.text or block.pause:
+            yield Passage(block.text, block.pause, None, block.matter, block.note)
+
+    return tuple(passage for block in blocks for passage in passages(block))
+
+
+def words_of(text: str) -> list[str]:
+    """For comparing texts whatever their case and punctuation."""
+    return re.findall(r"[^\W_]+", text.casefold())
+
+
+def is_part_of_title(text: str, title: str) -> bool:
+    """Or the title with a label before it, such as "Chapter 3"."""
+    words, wanted = words_of(text), words_of(title)
+    return bool(words and wanted) and (
+        f" {' '.join(words)} " in f" {' '.join(wanted)} "
+        or (words[-len(wanted) :] == wanted and len(words) <= len(wanted) + 2 and text[-1] not in ".!?\"”'’")
+    )
+
+
+def start_chapters(blocks: Sequence[Block], titles: Mapping[int, str]) -> None:
+    """Start a chapter at each index. The paragraphs there that only repeat its title become headings."""
+    for start, title in titles.items():
+        blocks[start].chapter = title
+        for index in range(start, min(start + _LONGEST_TITLE, len(blocks))):
+            block = blocks[index]
+            if index > start and index in titles:
+                break
+            if not block.level and is_part_of_title(block.text, title):
+                block.level = 1
+            elif block.text and not block.level:
+                break
+            if index > start:
+                block.chapter = None

@@ -1,0 +1,169 @@
+"""Opening a PDF, and making a document of its paragraphs and its outline."""
+
+import os
+import re
+import threading
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import pypdfium2
+import pypdfium2.raw as pdfium
+
+from echo_cpu.errors import InputError, first_line
+from echo_cpu.reading.documents.blocks import Block, is_part_of_title, start_chapters, to_passages
+from echo_cpu.reading.documents.document import CODE_MENTION, CodeBlocks, Document, Omissions, listed
+from echo_cpu.reading.documents.pdf.columns import columns
+from echo_cpu.reading.documents.pdf.figures import without_labels
+from echo_cpu.reading.documents.pdf.lines import Line, page_lines
+from echo_cpu.reading.documents.pdf.margins import without_margins
+from echo_cpu.reading.documents.pdf.paragraphs import Column, Paragraph, paragraphs
+from echo_cpu.text.cleaning import as_sentence, has_words
+from echo_cpu.text.decoding import check_size
+from echo_cpu.text.hyphenation import LineEndHyphens
+
+MAX_PDF_BYTES = 500_000_000
+MAX_PAGES = 5000
+
+_PDFIUM = threading.Lock()  # it is not thread-safe, even for different documents
+_RECOGNIZE = "Add the text with an OCR program, such as OCRmyPDF, and read the result."
+
+
+class _Bookmark(NamedTuple):
+    title: str
+    page: int
+    top: float | None  # as a line's baseline is measured
+
+
+@dataclass
+class _Contents:
+    metadata: dict[str, str]
+    outline: list[_Bookmark]
+    pages: list[list[Line]] = field(default_factory=list)
+    unread: list[int] = field(default_factory=list)  # the numbers of pages that are pictures, or damaged
+
+
+def read_pdf(source: Path | BinaryIO, name: str, code: CodeBlocks) -> Document:
+    check_size(source.stat().st_size if isinstance(source, Path) else source.seek(0, os.SEEK_END), name, MAX_PDF_BYTES)
+    omissions = Omissions()
+    with _PDFIUM, _open(source, name) as file:
+        contents = _extract(file, name, omissions)
+    if not any(has_words(line.text) for lines in contents.pages for line in lines):
+        raise InputError(f"{name} has no text that can be read, and is probably a scan. {_RECOGNIZE}")
+    body = _body_line(contents.pages)
+    pages = without_margins(contents.pages, body.size, omissions)
+    pages = [without_labels(lines, body.size, omissions) for lines in pages]
+    found = paragraphs([Column(page, part) for page, lines in enumerate(pages) for part in columns(lines)], body)
+    blocks = _blocks(found, code)
+    if not blocks:
+        raise InputError(f"{name} has no text but its page numbers and heads, and is probably a scan. {_RECOGNIZE}")
+    if titles := dict(_chapters(contents.outline, found)):
+        for block in blocks if len(titles) > 1 else ():
+            block.chapter = None
+        start_chapters(blocks, titles)
+    warnings = omissions.warnings(name)
+    if contents.unread:
+        warnings += (f"These pages of {name} are pictures or damaged: {listed(contents.unread, 10)}. {_RECOGNIZE}",)
+    title, author = (contents.metadata[key].strip() for key in ("Title", "Author"))
+    is_placeholder = re.search(r"(?i)^untitled|^\(?anonymous|^Microsoft Word|\.(?:docx?|dvi|tex|pdf|indd)$", title)
+    return Document(to_passages(blocks), None if is_placeholder else title or None, warnings, author or None)
+
+
+def _open(source: Path | BinaryIO, name: str) -> pypdfium2.PdfDocument:
+    try:
+        return pypdfium2.PdfDocument(source)
+    except pypdfium2.PdfiumError as error:
+        if error.err_code in (pdfium.FPDF_ERR_PASSWORD, pdfium.FPDF_ERR_SECURITY):
+            raise InputError(
+                f"{name} is locked with a password or DRM. Open it in a PDF viewer, and save a copy that is not locked."
+            ) from error
+        raise InputError(f"{name} is not a readable PDF ({first_line(error)}). Download or export it again.") from error
+
+
+def _extract(file: pypdfium2.PdfDocument, name: str, omissions: Omissions) -> _Contents:
+    if len(file) > MAX_PAGES:
+        raise InputError(f"{name} has {len(file):,} pages, over the limit of {MAX_PAGES:,}. Divide it into parts.")
+    contents, size = _Contents(file.get_metadata_dict(), list(_outline(file))), 0
+    for number in range(len(file)):
+        try:
+            page = file[number]
+            lines = page_lines(page, omissions)
+            is_read = sum(len(line.text) for line in lines) > 60 or not _is_mostly_picture(page, bool(lines))
+            page.close()
+        except pypdfium2.PdfiumError:
+            lines, is_read = [], False
+        contents.pages.append(lines)
+        contents.unread += [] if is_read else [number + 1]
+        size += sum(len(line.text) for line in lines)
+        check_size(size, f"The text of {name}")
+    return contents
+
+
+def _is_mostly_picture(page: pypdfium2.PdfPage, has_text: bool) -> bool:
+    """A scanned page may carry a stamp or a number as text. One with no text at all may hold letters as drawings."""
+    if not has_text:
+        return next(page.get_objects(), None) is not None
+    boxes = (picture.get_bounds() for picture in page.get_objects([pdfium.FPDF_PAGEOBJ_IMAGE]))
+    return any(
+        (right - left) * (top - bottom) > page.get_width() * page.get_height() / 2 for left, bottom, right, top in boxes
+    )
+
+
+def _outline(file: pypdfium2.PdfDocument) -> Iterator[_Bookmark]:
+    for bookmark in file.get_toc():
+        target, title = bookmark.get_dest(), " ".join(bookmark.get_title().split())
+        if target and title and (page := target.get_index()) is not None:
+            mode, place = target.get_view()
+            tops = {pdfium.PDFDEST_VIEW_XYZ: place[1:2], pdfium.PDFDEST_VIEW_FITH: place[:1]}.get(mode)
+            yield _Bookmark(title, page, -tops[0] if tops and tops[0] else None)
+
+
+def _body_line(pages: list[list[Line]]) -> Line:
+    """A line in the font that most of the text has."""
+    counts: Counter[tuple[float, bool, bool]] = Counter()
+    examples = {}
+    for line in (line for lines in pages for line in lines):
+        font = round(line.size, 1), line.bold, line.monospaced
+        counts[font] += len(line.text)
+        examples[font] = line
+    return examples[counts.most_common(1)[0][0]]
+
+
+def _blocks(found: list[Paragraph], code: CodeBlocks) -> list[Block]:
+    hyphens = LineEndHyphens("\n\n".join(paragraph.text for paragraph in found))
+    blocks = []
+    for paragraph in found:
+        if paragraph.role == "code" and code == "skip":
+            text = CODE_MENTION
+        elif paragraph.role in ("table", "code"):
+            text = " ".join(as_sentence(line.text) for line in paragraph.lines)
+        else:
+            text = re.sub(r"(?<=\w[-–—/])\n", "", hyphens.mend(paragraph.text)).replace("\n", " ")
+        text = re.sub(r"(?: ?\.){5,} ?", ", ", text)  # the dots that lead to a page's number
+        is_heading = paragraph.role == "heading"
+        blocks.append(Block(text, int(is_heading), text if is_heading else None, note=paragraph.role == "note"))
+    return blocks
+
+
+def _chapters(outline: list[_Bookmark], found: list[Paragraph]) -> Iterator[tuple[int, str]]:
+    """A bookmark leads to the paragraph on its page that bears its title, or else to the first below its place."""
+    pages = [paragraph.page for paragraph in found]
+    for title, page, top in outline:
+        on_page = range(bisect_left(pages, page), bisect_left(pages, page + 1))
+        below = [i for i in on_page if top is None or found[i].lines[0].baseline >= top - found[i].size]
+        named = [i for i in (*below, *on_page) if is_part_of_title(found[i].text, title)]
+        start = max(named, key=lambda i: len(found[i].text)) if named else below[0] if below else on_page.stop
+        while (
+            named and start - 1 in on_page and found[start - 1].role == "heading" and _is_label(found[start - 1], title)
+        ):
+            start -= 1
+        if start < len(found):
+            yield start, title
+
+
+def _is_label(paragraph: Paragraph, title: str) -> bool:
+    """Whether a heading belongs to the title under it, as "Chapter 3" does."""
+    return is_part_of_title(paragraph.text, title) or bool(re.fullmatch(r"(?i:chapter \w+)|[0-9IVXL]+", paragraph.text))

@@ -1,0 +1,160 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from echo_cpu.errors import InputError
+from echo_cpu.reading.documents import load_document, parse_document
+from echo_cpu.reading.documents.pdf import reader
+from echo_cpu.text.planning import plan
+from tests.reading.samples import chapters, pdf, said
+
+LEFT = [
+    "The keeper climbed the stairs before dusk and lit the",
+    "lamp, as he had done on each evening since the har-",
+    "bor was built, and then he sat down to write to the",
+]
+RIGHT = [
+    "governor about the state of the roof, which had let in",
+    "the rain all winter and was by now quite well-known",
+    "to everyone who sailed past it on the way to the gover-",
+]
+END = "nor's house."
+STORY = " ".join([*LEFT, *RIGHT, END]).replace("- ", "")
+PICTURE = "q 612 0 0 792 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID x EI Q"
+
+
+def column(lines, x=72, top=700, *style):
+    return [(x, top - 12 * number, line, *style) for number, line in enumerate(lines)]
+
+
+def read(*pages, **options):
+    return parse_document(pdf(pages, **options))
+
+
+def texts(document):
+    return [passage.text for passage in document.passages if passage.text]
+
+
+@pytest.mark.parametrize("order", ["left first", "right first", "across"])
+def test_two_columns_are_read_in_order_however_they_are_drawn(order):
+    left, right = column(LEFT), column([*RIGHT, END], 310)
+    lines = {"left first": left + right, "right first": right + left}.get(order) or sorted(
+        left + right, key=lambda x: -x[1]
+    )
+    below = "A closing line that runs across the whole of the page, from the left column into the right one."
+    document = read([(72, 600, below), *lines, (230, 740, "The Keeper's Letter", 18, "B")])
+    assert texts(document) == ["The Keeper's Letter", STORY, below]
+    assert chapters(document) == ["The Keeper's Letter"]
+
+
+def test_a_paragraph_goes_on_past_heads_numbers_footnotes_and_figures():
+    figure = [(100, 690, "Lamp", 6), (130, 680, "Roof", 6), (72, 660, "Figure 1: The tower.")]
+    pages = [[*column(LEFT), (72, 90, "1 It burned oil.", 8)], [*figure, *column(RIGHT, 72, 630)], column([END])]
+    document = read(*([(72, 760, "Island Tales"), *page, (300, 40, str(41 + n))] for n, page in enumerate(pages)))
+    assert texts(document) == [STORY, "1 It burned oil.", "Figure 1: The tower."]
+    assert [passage.note for passage in document.passages] == [False, True, False]
+    assert "'Island Tales'" in document.warnings[0] and "'Lamp', 'Roof'" in document.warnings[1]
+
+
+def test_a_small_head_close_to_the_text_is_left_out():
+    pages = ([(72, 712, f"notes.html {n}/2", 8), *column(lines)] for n, lines in ((1, LEFT), (2, [*RIGHT, END])))
+    assert texts(read(*pages)) == [STORY]
+
+
+def test_short_chapters_are_not_running_heads():
+    pages = (
+        [(72, 740, f"Chapter {n}"), (72, 700, text), (280, 40, f"Page {n} of 3")]
+        for n, text in enumerate(("Go.", "On.", "Up."), 1)
+    )
+    assert texts(read(*pages)) == ["Chapter 1", "Go.", "Chapter 2", "On.", "Chapter 3", "Up."]
+
+
+def test_paragraphs_end_at_an_indent_a_short_line_or_a_gap():
+    full = "He wrote until the oil ran low and the sky grew pale."
+    lines = [(72, 700, full), (86, 688, "Then he slept, and the gulls had the tower to"), (72, 676, "themselves.")]
+    document = read([*lines, (72, 664, full), (72, 640, full)])
+    assert texts(document) == [full, "Then he slept, and the gulls had the tower to themselves.", full, full]
+
+
+def test_wide_spaces_in_justified_lines_make_no_table():
+    words = [("Their", "neighbour", "was", "delighted"), ("with", "everything", "they", "delivered")]
+    lines = [
+        (x, 688 - 12 * y, word)
+        for y, row in enumerate(words)
+        for x, word in zip((72 + y, 115 - 6 * y, 185 - 4 * y, 243), row, strict=True)
+    ]
+    assert texts(read([*column(LEFT[:1]), *lines])) == [" ".join([LEFT[0], *words[0], *words[1]])]
+
+
+def test_a_table_is_read_by_rows():
+    rows = [("Port", "Tide", "Depth"), ("Leith", "High", "9"), ("Oban", "Low", "4")]
+    cells = [(72 + 90 * x, 700 - 14 * y, cell) for y, row in enumerate(rows) for x, cell in enumerate(row)]
+    assert texts(read(cells)) == ["Port, Tide, Depth. Leith, High, 9. Oban, Low, 4."]
+
+
+def test_raised_digits_do_not_fuse_and_an_initial_joins_its_word():
+    raised = (
+        "BT /R 10 Tf 72 600 Td (In 1850) Tj /R 7 Tf 4 Ts (7) Tj /R 10 Tf 0 Ts ( it held 10) Tj /R 7 Tf 4 Ts (3) Tj ET"
+    )
+    document = read(
+        [(72, 688, "W", 28), (100, 700, "hen the bell rang we all went down"), (100, 688, "to the boats."), raised]
+    )
+    assert said(document) == "When the bell rang we all went down to the boats. | In eighteen fifty it held ten cubed"
+
+
+def test_code_is_skipped_or_spoken():
+    data = pdf([[*column([*LEFT, "end."]), *column(["x = f(1)", "y = x"], 72, 600, 10, "M")]])
+    assert texts(parse_document(data))[1] == "Code block skipped."
+    assert texts(parse_document(data, code="speak"))[1] == "x = f(1). y = x."
+
+
+def test_a_turned_page_is_read_and_a_sideways_stamp_is_named():
+    document = read(["q 0 1 -1 0 792 0 cm", *column([*LEFT, *RIGHT, END]), "Q", (72, 20, "Copy 7")])
+    assert texts(document) == [STORY] and "'Copy 7'" in document.warnings[0]
+
+
+def test_the_outline_gives_the_chapters():
+    first = [(72, 740, "The Ferry", 16), (72, 700, "We left at dawn."), (72, 660, "Tides", 14), (72, 630, "They turn.")]
+    second = [(72, 700, "We sailed on."), (72, 500, "We landed at noon.")]
+    document = read(first, second, outline=[("1. The Ferry", 0, 792), ("The Island", 1, 520)])
+    starts = [(chunk.chapter, chunk.text[5:]) for chunk in plan(document.passages).chunks if chunk.chapter]
+    assert starts == [("1. The Ferry", "The Ferry."), ("The Island", "We landed at noon.")]
+
+
+def test_the_title_and_the_author():
+    document = read(column(LEFT), info="/Title (Tides) /Author (The keeper)")
+    assert (document.title, document.author) == ("Tides", "The keeper")
+
+
+@pytest.mark.parametrize(
+    "page", [[PICTURE], [PICTURE, (300, 40, "1")], column(["!#$%&1 (*+2 #$%3 !!&4 @#$%5"], 72, 700, 10, "X")]
+)
+def test_a_scan_is_told_to_use_ocr(page):
+    with pytest.raises(InputError, match=r"scan.*OCR"):
+        read(page)
+
+
+def test_a_scanned_page_among_others_is_named():
+    assert "pictures or damaged: 2." in read(column(LEFT), [PICTURE], []).warnings[0]
+
+
+def test_a_locked_or_damaged_file_is_refused():
+    lock = f"/Encrypt <</Filter/Standard /V 1 /R 2 /P -4 /O <{'ab' * 32}> /U <{'cd' * 32}>>> /ID [<01> <01>]"
+    with pytest.raises(InputError, match="locked with a password"):
+        read(column(LEFT), trailer=lock)
+    with pytest.raises(InputError, match="not a readable PDF"):
+        parse_document(pdf([column(LEFT)])[:60])
+
+
+@pytest.mark.parametrize(("limit", "cause"), [("MAX_PAGES", "3 pages"), ("MAX_PDF_BYTES", "over the limit")])
+def test_the_size_is_limited(tmp_path, monkeypatch, limit, cause):
+    (tmp_path / "a.pdf").write_bytes(pdf([column(LEFT)] * 3))
+    monkeypatch.setattr(reader, limit, 2)
+    with pytest.raises(InputError, match=cause):
+        load_document(tmp_path / "a.pdf")
+
+
+def test_several_threads_may_read_at_once():
+    with ThreadPoolExecutor(4) as pool:
+        found = pool.map(parse_document, [pdf([column([*LEFT, *RIGHT, END])])] * 16)
+    assert [texts(document) for document in found] == [[STORY]] * 16

@@ -1,0 +1,97 @@
+import base64
+import sys
+
+import pytest
+
+from echo_cpu.errors import InputError
+from echo_cpu.reading.documents import parse_document
+from tests.reading.samples import NEWS_PAGE, chapters, said
+
+
+def page(source, **options):
+    return parse_document(source.encode(), name="a.html", **options)
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("<p hidden>Draft<p>Visible", "Visible"),
+        ("<ruby>Tokyo<rt>x</ruby>", "Tokyo"),
+        ('<a title="a < b" href="x">The words</a>', "The words"),
+        ("<p>If x<y and z.</p>", "If x<y and z."),
+        ("<title/><script src='a'/><p>One<![CDATA[ & two]]></p>", "One and two"),
+        ("<nav>One</nav><main>Two</main><button>Three</button><button>Four</button>", "One | Two | Three Four"),
+        (f"<div aria-hidden=true>{'So. ' * 60}</div>", "So. " * 59 + "So."),
+        ("<ol start=3><li>A<li hidden>B<li value=9>C<li></ol>", "three: A. nine: C. ten:"),
+        ("<p>Look <img alt='A red boat'> It sank.", "Look | A red boat | It sank."),
+        ("<p>Press <img alt=Save> now<img alt='IMG_1.jpg'>.", "Press Save now."),
+        ("<h2>Past<span class=mw-editsection>[<a href=/e>edit</a>]</span></h2>", "Past."),
+        ("<p>The 21<sup>st</sup>, M<sup>r</sup> Lee, <sup>14</sup>C", "The twenty-first, Mister Lee, fourteen C"),
+        ("<p>2<sup>n+1</sup>, 10<sup>−3</sup>", "two to the power of n plus one, ten to the power of minus three"),
+        ("<p>5 km<sup>2</sup>, 10<sub>2</sub>, <b>1</b>850", "five square kilometers, ten two, eighteen fifty"),
+        ("<p>In 1850<span style='vertical-align: super'>7</span> it shut.", "In eighteen fifty it shut."),
+        ("<p>So<sup><a href=#a>1</a>, <a href=#b>2</a></sup> it is<sup>[no source]</sup>.", "So it is [no source]."),
+        ("<p>See step <a href=#s>3</a> (<a href=#t>4</a>), 2.<a href=#u>1</a>", "See step three (four), two point one"),
+        ("<p>See <a epub:type=noteref href=#n>the long note</a>.", "See the long note."),
+        ("<math><mn>2</mn><mfrac><mn>1</mn><mn>2</mn></mfrac></math>", "two and a half"),
+        (
+            r"<m:math alttext='\sqrt{x^2}'><m:msqrt><m:msup><m:mi>x</m:mi><m:mn>2</m:mn></m:msup></m:msqrt>"
+            "<m:mo>−</m:mo><m:mfrac><m:mi>a</m:mi><m:mi>b</m:mi></m:mfrac></m:math>",
+            "the square root of x squared minus a over b",
+        ),
+    ],
+)
+def test_a_page_is_read_as_it_is_shown(source, expected):
+    assert said(page(source)) == expected
+
+
+def test_a_heading_group_is_one_chapter():
+    document = page("<hgroup><h1>One</h1><h2>The Ferry</h2><p>A start</p></hgroup><p>Go.")
+    assert (chapters(document), said(document)) == (["One: The Ferry: A start"], "One. | The Ferry. | A start. | Go.")
+
+
+def test_unclosed_tags_may_nest_deeply_up_to_a_limit():
+    assert said(page("<font><div>Go." * 1500)).count("Go.") == 1500
+    with pytest.raises(InputError, match="5,000 elements unclosed"):
+        page("<div>Go." * 5001)
+
+
+def test_a_page_that_is_much_menu_is_read_whole_with_a_hint():
+    document = page(NEWS_PAGE)
+    assert (document.title, document.author) == ("Harbour News", "The desk")
+    assert "Sign in" in said(document) and "--article" in document.warnings[0]
+    assert not page(NEWS_PAGE[NEWS_PAGE.index("<article") :]).warnings
+
+
+def test_the_article_runs_from_its_headline_to_its_last_line():
+    document = page(NEWS_PAGE, article=True)
+    openings = [" ".join(text.split()[:3]) for text in said(document).split(" | ")]
+    assert openings == [
+        "The ferry returns.", "By the desk", "The island ferry", "What it costs.", "Bicycles go free.", "Fares stay as",
+        "Bring a coat.",
+    ]  # fmt: skip
+    assert "in eighteen fifty. |" in said(document)
+    assert document.title == "The ferry returns" and "left out 70 of" in document.warnings[0]
+
+
+def test_a_page_with_no_article_is_read_whole():
+    document = page("<p>Hi.", article=True)
+    assert said(document) == "Hi." and "No article" in document.warnings[0]
+
+
+def test_without_its_extra_the_article_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "trafilatura", None)
+    with pytest.raises(InputError, match=r"pip install .*\[article\]"):
+        page(NEWS_PAGE, article=True)
+
+
+def test_mhtml_gives_its_page_in_the_charset_of_its_header():
+    body = base64.encodebytes("<p>Dvořák</p>".encode("latin2")).decode()
+    archive = (
+        'From: <Saved>\nSubject: A\n long one\nContent-Type: multipart/related;\n\tboundary="B"\n\n'
+        f"--B\nContent-Type: text/html; charset=iso-8859-2\nContent-Transfer-Encoding: base64\n\n{body}\n"
+        "--B\nContent-Type: text/html\n\n<p>An advert's frame</p>\n--B--\n"
+    )
+    assert said(parse_document(archive.encode())) == "Dvořák"
+    with pytest.raises(InputError, match="no web page"):
+        parse_document(archive.replace("text/html", "image/png").encode())
