@@ -52,18 +52,18 @@ async def about(service: Loaded) -> dict[str, Any]:
 
 
 @router.post("/page/text")
-async def text_of_document(request: Request, name: str = "The file") -> dict[str, str]:
+async def text_of_document(request: Request, name: str = "The file", article: bool = False) -> dict[str, Any]:
     """`name` only tells the format, and names the file in errors."""
     data = await limited(request, MAX_UPLOAD_BYTES).body()
     with blaming("file"):
-        document = await run_in_threadpool(parse_document, data, name=name)
-    text = "\n\n".join(passage.text for passage in document.passages)
+        document = await run_in_threadpool(parse_document, data, name=name, article=article)
+    text = "\n\n".join(passage.text for passage in document.passages if passage.text)
     if not text.strip():
         raise ApiError(400, "invalid_value", f"{name} has no text to speak. Choose another file.", param="file")
     if len(text) > MAX_PAGE_INPUT:
         message = f"{name} has {len(text):,} characters, and this page takes {MAX_PAGE_INPUT:,}. Use `echo-cpu read`."
         raise ApiError(400, "invalid_value", message, param="file")
-    return {"text": text}
+    return {"text": text, "warnings": document.warnings}
 
 
 @router.post("/page/speech")

@@ -10,6 +10,7 @@ from selenium.webdriver.support.select import Select
 
 from echo_cpu.server.config import MAX_PAGE_INPUT
 from echo_cpu.voice import demo_voices
+from tests.reading.samples import NEWS_PAGE, docx, paragraph, pdf
 from tests.server.browser import open_browser
 from tests.server.harness import PATIENCE, THREE_CHUNKS, error_of, fetch, library_bytes, serving, until, until_queued
 
@@ -111,6 +112,29 @@ def test_a_dropped_file_is_added_as_text(page):
     )
     until(lambda: "Notes" in page["text"].get_attribute("value"))
     assert page["text"].get_attribute("value") == "Mine.\n\nNotes\n\nSome bold words."
+
+
+def test_documents_are_opened_and_their_warnings_stay_text(page, tmp_path):
+    files = {
+        "a.pdf": pdf([[(72, 700, "From a PDF.")]]),
+        "b.docx": docx(paragraph("From Word.")),
+        "c.html": b"<p>From a page.<p hidden>&lt;img src=x&gt;",
+    }
+    for count, (name, data) in enumerate(files.items(), 1):
+        (tmp_path / name).write_bytes(data)
+        assert name[1:] in page["document"].get_attribute("accept")
+        page["document"].send_keys(str(tmp_path / name))
+        until(lambda count=count: page["text"].get_attribute("value").count("From") == count)
+    assert page["text"].get_attribute("value") == "From a PDF.\n\nFrom Word.\n\nFrom a page."
+    assert "hidden text: '<img src=x>'" in page["remarks"].text
+
+
+def test_only_a_page_s_article_can_be_opened(page, tmp_path):
+    (tmp_path / "news.html").write_text(NEWS_PAGE, encoding="utf-8")
+    page["article"].click()
+    page["document"].send_keys(str(tmp_path / "news.html"))
+    page.shows("remarks", "left out")
+    assert page["text"].get_attribute("value").startswith("The ferry returns")
 
 
 def test_an_uploaded_voice_is_picked_and_names_stay_text(page, library):

@@ -86,10 +86,13 @@ function setUpText(about) {
     if (!file) return;
     if (file.size > about.max_upload) return refuse(`The file is over ${about.max_upload / 2 ** 20} MiB.`);
     try {
-      const { text } = await json(`page/text?${new URLSearchParams({ name: file.name })}`, { method: "POST", body: file });
+      const query = new URLSearchParams({ name: file.name, article: $("article").checked });
+      const { text, warnings } = await json(`page/text?${query}`, { method: "POST", body: file });
       const typed = $("text").value.trimEnd();
       $("text").value = typed ? `${typed}\n\n${text}` : text; // what was typed is never lost
       $("error").textContent = "";
+      if (!typed) $("remarks").replaceChildren(); // they were about a text that is gone
+      $("remarks").append(...warnings.map((warning) => element("li", {}, warning)));
       count();
     } catch (error) {
       refuse(error.message);
