@@ -144,7 +144,7 @@ def interrupted(number):
 
 @pytest.fixture
 def book():
-    Path("book.txt").write_text("\n\n".join(f"This is part {number}." for number in range(8)))
+    Path("book.txt").write_text(" [pause:0.7s] ".join(f"This is part {number}." for number in range(8)))
     Path("book.wav").write_bytes(b"earlier")
 
 
@@ -226,4 +226,4 @@ def test_a_folder_names_the_html_that_it_leaves_out(run):
     for name in ("a.md", "a.html", "b.html"):
         Path("notes", name).write_text("Hello.")
     (warning,) = run("read", "notes", "--dry-run", "--json", *DEMO)[0]["warnings"]
-    assert "b.html. " in warning
+    assert "a.html. " in warning

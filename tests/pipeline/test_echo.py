@@ -57,7 +57,7 @@ def test_a_pinned_window_is_one_generation_and_a_loss_is_reported(tts, calls):
 
 
 def test_a_title_is_spoken_in_the_voice_of_the_first_full_chunk(tts, calls):
-    tts.say(f"Title.\n\n{OPENING}\n\nThe end.", preset="fast", seed=3)
+    tts.say(f"Title. [pause:0.7s] {OPENING} [pause:0.7s] The end.", preset="fast", seed=3)
     assert [text for text, *_ in calls] == [f"[S1] {OPENING}", "[S1] Title.", "[S1] The end."]
     assert calls[0][1] is None
     assert len(calls[1][1]) > 40 and torch.equal(calls[1][1], calls[2][1])

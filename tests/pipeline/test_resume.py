@@ -13,7 +13,7 @@ FIRST, SECOND, THIRD = "The old lighthouse stood at the edge of the harbour.", "
 
 
 def read(tts, *paragraphs, redo=(), listener=None, **options):
-    request, cache = Request("\n\n".join(paragraphs), **{"steps": 3, **options}), Cache()
+    request, cache = Request(" [pause:0.7s] ".join(paragraphs), **{"steps": 3, **options}), Cache()
     choices = remembered_choices(cache, "book", request, redo)
     stream = Stream(tts.engine, request, cache=cache, choices=choices, listener=listener)
     return np.concatenate(list(stream)), stream.stats

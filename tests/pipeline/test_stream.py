@@ -8,7 +8,7 @@ import pytest
 from echo_cpu import EchoError, Stream
 from echo_cpu.request import Request
 
-TEXT = "Good morning to you all.\n\nHere is the news.\n\nThat was all."
+TEXT = "Good morning to you all. [pause:0.7s] Here is the news. [pause:0.7s] That was all."
 QUICK = {"steps": 4}
 
 

@@ -12,7 +12,7 @@ from echo_cpu.server.config import Config
 from echo_cpu.server.running import Server
 
 PATIENCE = 90  # seconds after which a test has hung
-THREE_CHUNKS = "The ferry leaves.\n\nBring a coat.\n\nIt gets cold."
+THREE_CHUNKS = "The ferry leaves. [pause:0.7s] Bring a coat. [pause:0.7s] It gets cold."
 
 
 @contextmanager

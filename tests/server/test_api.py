@@ -11,7 +11,7 @@ import pytest
 from echo_cpu.voice import demo_voices
 from tests.server.harness import error_of, events_of, fetch, library_bytes, serving
 
-TWO_CHUNKS = "Good morning.\n\nCome in."
+TWO_CHUNKS = "Good morning. [pause:0.7s] Come in."
 SPEECH = "/v1/audio/speech"
 
 
