@@ -152,7 +152,7 @@ def test_a_failure_in_mid_stream_is_the_last_event(server, spy):
 
 def test_shutting_down_fails_what_is_under_way(tts):
     with serving(tts) as server:
-        response = send(server, "\n\n".join([THREE_CHUNKS] * 60), stream_format="sse").getresponse()
+        response = send(server, "\n\n".join([THREE_CHUNKS] * 50), stream_format="sse").getresponse()
     with pytest.raises(http.client.IncompleteRead) as broken:
         response.read()
     assert events_of(broken.value.partial)[-1]["error"]["code"] == "stopping"
