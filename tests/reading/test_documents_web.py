@@ -93,5 +93,6 @@ def test_mhtml_gives_its_page_in_the_charset_of_its_header():
         "--B\nContent-Type: text/html\n\n<p>An advert's frame</p>\n--B--\n"
     )
     assert said(parse_document(archive.encode())) == "Dvořák"
+    assert said(parse_document(archive.replace("\n", " \r").encode(), name="a.mht")) == "Dvořák"
     with pytest.raises(InputError, match="no web page"):
         parse_document(archive.replace("text/html", "image/png").encode())

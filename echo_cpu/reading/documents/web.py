@@ -33,7 +33,8 @@ def read_page(text: str, name: str, code: CodeBlocks, article: bool) -> Document
 
 def unpack_mhtml(data: bytes, name: str, encoding: str | None) -> str:
     """The page itself is the first part in HTML. The others are its frames, styles and pictures."""
-    message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf").lstrip())
+    lines = data.removeprefix(b"\xef\xbb\xbf").lstrip().splitlines()
+    message = email.message_from_bytes(b"\n".join(map(bytes.rstrip, lines)))  # a space after "=" would undo it
     for part in message.walk():
         if "html" in part.get_content_subtype() and isinstance(page := part.get_payload(decode=True), bytes):
             charset = part.get_content_charset()
