@@ -62,7 +62,11 @@ def test_chapters_are_found_without_heading_styles():
     assert chapters(parse_document(docx(paragraph("Chapter 1") + paragraph("We left.")))) == ["Chapter 1"]
 
 
-@pytest.mark.parametrize("data", [docx("<w:p>"), docx("")[:-30], zipped({"a.xml": "<a/>"}), b"Text"], ids=range(4))
+@pytest.mark.parametrize(
+    "data",
+    [docx("<w:p>"), docx("")[:-30], docx("")[:40] + docx("")[90:], zipped({"a.xml": "<a/>"}), b"Text"],
+    ids=range(5),
+)
 def test_a_damaged_document_is_refused(data):
     with pytest.raises(InputError, match="not a readable Word document"):
         parse_document(data, name="a.docx")

@@ -90,7 +90,7 @@ def nav(kind, *links):
 
 def test_the_contents_give_the_chapters_and_the_page_list_gives_none():
     pages = [
-        '<section id="a"><h1>I</h1><p>Go.</p><h2>Aside</h2><p id="p7">On.</p></section><a id="b"/>',
+        '<section id="a"><h1>I</h1><p>Go.</p><h2>Aside</h2><p id="p7">On.<a id="b"/></p></section>',
         '<p>Far.</p><table><tr><td>Row.</td></tr><tr id="c"><td>Deep.</td></tr></table>',
         '<h3>Still deep</h3><p>More.</p><p><a name="d d"></a>Last.</p>',
     ]

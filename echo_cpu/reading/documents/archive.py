@@ -11,7 +11,7 @@ from unicodedata import normalize
 from echo_cpu.errors import InputError
 from echo_cpu.text.decoding import check_size
 
-DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
+DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError)
 
 
 class Archive:
@@ -31,7 +31,7 @@ class Archive:
 
     def read(self, path: str) -> bytes:
         entry = self.find(path)
-        if entry is None:
+        if entry is None or entry.header_offset < 0:  # as when bytes were cut out of the archive
             raise zipfile.BadZipFile(f"{path} is missing")
         if entry.flag_bits & 1:
             raise InputError(f"{self.name} is locked with a password. Save a copy without one.")

@@ -19,7 +19,7 @@ from echo_cpu.reading.documents.markup import read_blocks
 from echo_cpu.reading.documents.plain import is_chapter_title
 from echo_cpu.text.decoding import decode_text
 
-MAX_UNPACKED_BYTES = 30_000_000  # of XML, which takes some thirty times that in memory
+MAX_UNPACKED_BYTES = 30_000_000  # of XML, which takes some forty times that in memory
 
 _STYLES = "p[style-name='Title'] => h1:fresh\nbr[type='page'] => br\nbr[type='column'] => br"
 _TEXT = re.compile(r"<[wma]:t(?: [^<>]*+)?>([^<]*+)|</[wa]:p>")
@@ -93,7 +93,7 @@ def _mended(xml: str, omissions: Omissions) -> str:
             omissions.add(kind, _words(match[0]))
         xml = pattern.sub("", xml)
     if "<w:altChunk" in xml:
-        omissions.add("an embedded file, which Word merges in when it saves the document", "altChunk")
+        omissions.add("embedded files, which saving the document in Word turns into text", "altChunk")
     counts: defaultdict[str, list[int]] = defaultdict(lambda: [0] * 9)
 
     def numbered(item: re.Match[str]) -> str:

@@ -6,8 +6,6 @@ from dataclasses import replace
 from echo_cpu.reading.documents.document import Document
 from echo_cpu.text.planning import Passage
 
-LICENCE_CHAPTER = "Project Gutenberg License"
-
 _START = re.compile(r"\*{3} ?START OF TH(?:E|IS) PROJECT GUTENBERG", re.IGNORECASE)
 _END = re.compile(r"(?:\*{3} ?)?END OF (?:TH(?:E|IS) )?PROJECT GUTENBERG", re.IGNORECASE)
 
@@ -16,11 +14,12 @@ def mark_gutenberg(document: Document) -> Document:
     """The header is front matter and names the book. The licence is back matter, and a chapter of its own."""
     passages = document.passages
     start = next((index + 1 for index, passage in enumerate(passages) if _START.search(passage.text)), 0)
-    end = next((index for index in range(start, len(passages)) if _END.match(passages[index].text)), len(passages))
+    ends = (index for index in range(start, len(passages)) if _END.match(passages[index].text))
+    end = next((index for index in ends if start or passages[index].text[0] == "*"), len(passages))
     front = [replace(passage, matter="front") for passage in passages[:start]]
     back = [replace(passage, matter="back") for passage in passages[end:]]
     if back and not back[0].heading:
-        back.insert(0, Passage("", 0.0, LICENCE_CHAPTER, "back"))
+        back.insert(0, Passage("", 0.0, "Project Gutenberg License", "back"))
     title, author = document.title or _field(front, "Title"), document.author or _field(front, "Author")
     return replace(document, passages=(*front, *passages[start:end], *back), title=title, author=author)
 

@@ -2,23 +2,23 @@
 
 import re
 from collections.abc import Container, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from echo_cpu.errors import InputError
 from echo_cpu.reading.documents.blocks import Block
 from echo_cpu.reading.documents.document import CODE_MENTION, CodeBlocks, Omissions
+from echo_cpu.reading.documents.gathering import Gatherer, Place
 from echo_cpu.reading.documents.html_tree import attribute, is_cut_short, parse_html, text_of
 from echo_cpu.reading.documents.marks import NOTE_MARKS, is_mark, raised
 from echo_cpu.reading.documents.mathml import spoken_math
 from echo_cpu.reading.documents.roles import Element
-from echo_cpu.text.cleaning import as_sentence, has_words
-from echo_cpu.text.hyphenation import LineEndHyphens
-from echo_cpu.text.planning import SECTION_PAUSE, Matter
+from echo_cpu.text.cleaning import has_words
+from echo_cpu.text.planning import SECTION_PAUSE
 
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
-_GROUPS = {"ul", "ol", "dl", "table", "menu", "select"}  # each is one block, so that it fills its chunks
+_GROUPS = {"ul", "ol", "dl", "table", "menu", "select"}
 _SENTENCES = {"li", "dt", "dd", "tr", "caption", "figcaption", "summary", "blockquote", "pre", "option", "legend"}
 _BLOCKS = {
     "p", "div", "section", "article", "aside", "header", "footer", "figure", "body", "center", "nav", "main",
@@ -28,7 +28,8 @@ _SET_APART = {"button", "label", "text"}  # the last is a line of SVG
 _BADGE = re.compile(r"badge|shields\.io|travis-ci|codecov", re.IGNORECASE)
 _FILE_NAME = re.compile(r".*\.(?:png|jpe?g|gif|svg|webp)", re.IGNORECASE)
 _QUOTED_TAG = re.compile(r"\[(S\d|pause[^\[\]]{0,40})\]", re.IGNORECASE)
-_SPACE = re.compile(r"[ \t\r\n]+")
+# The end of a word or of a sentence, but not "Fig." or "2.", which the number in a link may complete.
+_TAKES_MARK = re.compile(r"(?:\w|(?<![0-9]),|(?<!\b[Ff]ig)(?<!\bp)(?<![0-9])\.|[0-9]{4}[.,]|[;:!?”’)])$")
 
 
 def whole_tree(text: str, name: str) -> LexborHTMLParser:
@@ -46,107 +47,96 @@ def read_blocks(
     A code block is <pre><code>. A bare <pre> is as often verse, and is always spoken.
     """
     reader = _Reader(code, omissions, targets)
-    stack = [reader.visit(tree.body, _Place())] if tree.body else []
+    stack = [reader.visit(tree.body, Place())] if tree.body else []
     while stack:  # not recursion, because unclosed tags nest thousands deep
         if child := next(stack[-1], None):
             stack.append(reader.visit(*child))
         else:
             stack.pop()
-    return reader.finish()
+    return reader.out.finish()
 
 
-@dataclass(frozen=True, slots=True)
-class _Place:
-    """What the elements around a node make of it."""
-
-    tags: frozenset[str] = frozenset()
-    level: int = 0
-    matter: Matter | None = None
-    note: bool = False
-    menu: bool = False
-
-    def inside(self, element: Element) -> "_Place":
-        is_link = element.tag == "a" and bool(element["href"])
-        if element.tag not in _BLOCKS:
-            return replace(self, tags=self.tags | {element.tag}) if is_link or element.tag == "code" else self
-        level, note = _HEADINGS.get(element.tag, self.level), self.note or element.is_note
-        return _Place(self.tags | {element.tag}, level, element.matter(self.matter), note, self.menu or element.is_menu)
+def _inside(outer: Place, element: Element) -> Place:
+    tag = element.tag
+    if tag == "code":
+        return replace(outer, code=True)
+    if tag not in _BLOCKS:
+        return replace(outer, link=True) if tag == "a" and element["href"] else outer
+    return replace(
+        outer,
+        level=_HEADINGS.get(tag, outer.level),
+        group=outer.group or tag in _GROUPS,
+        sentence=outer.sentence or tag in _GROUPS or tag in _SENTENCES,
+        preformatted=outer.preformatted or tag == "pre",
+        menu=outer.menu or element.is_menu,
+        note=outer.note or element.is_note,
+        matter=element.matter(outer.matter),
+    )
 
 
 class _Reader:
     def __init__(self, code: CodeBlocks, omissions: Omissions, targets: Container[str]) -> None:
         self.code, self.omissions, self.targets = code, omissions, targets
-        self.blocks: list[Block] = []
-        self.sentences: list[Block] = []  # of the list or table that is open
-        self.words: list[str] = []  # of the paragraph that is open
-        self.tail = ""  # their last characters
-        self.linked = 0  # how many of their characters are in links
-        self.label = ""  # the number of a list's item
-        self.anchors: list[str] = []
-        self.after_break = False
+        self.out = Gatherer()
 
-    def finish(self) -> list[Block]:
-        self._end_group()
-        return self.blocks + [Block("", pause=0.0, anchors=self.anchors)] * bool(self.anchors)
-
-    def visit(self, node: LexborNode, outer: _Place) -> Iterator[tuple[LexborNode, _Place]]:
+    def visit(self, node: LexborNode, outer: Place) -> Iterator[tuple[LexborNode, Place]]:
         """Read an element, and yield each child element for the caller to visit."""
         element = Element(node)
-        tag, place = element.tag, outer.inside(element)
+        tag, place = element.tag, _inside(outer, element)
         anchors = [name for name in (element["id"], element["name"]) if name and name in self.targets]
         if element.is_silent(self.omissions):
-            self.anchors += anchors
+            self.out.anchors += anchors
             return
         stands_alone = tag in _HEADINGS or tag == "hr"
         if tag in _BLOCKS:
-            self._end_paragraph(outer, is_over=stands_alone)
-        if stands_alone or (anchors and not self.tail.strip()):
-            self._end_group()
-        self.anchors += anchors
+            self.out.end_paragraph(outer, even_heading=stands_alone)
+        if stands_alone or (anchors and not self.out.tail.strip()):
+            self.out.end_group()
+        self.out.anchors += anchors
         if self._read_whole(element, place):
             return
-        first, number = len(self.blocks), _number(element["start"], 1)
+        first, number = len(self.out.blocks), _number(element["start"], 1)
         for child in node.iter(include_text=True):
             if child.is_text_node:
                 self._text(child.text(), place)
             elif child.is_element_node:
                 if tag == "ol" and child.tag == "li":
                     number = _number(attribute(child, "value"), number) + 1
-                    self.label += f"{number - 1}: "
+                    self.out.label += f"{number - 1}: "
                 yield child, place
-                if tag == "ol" and self.label:  # an item that is only its number, or is hidden
+                if tag == "ol" and self.out.label:  # an item that is only its number, or is hidden
                     self._end_item(place, child)
         if tag in _BLOCKS:
-            self._end_paragraph(place, is_over=stands_alone)
-            if _GROUPS.isdisjoint(outer.tags):
-                self._end_group()
+            self.out.end_paragraph(place, even_heading=stands_alone)
+            if not outer.group:
+                self.out.end_group()
         elif tag in _SET_APART:
-            self._add(" ")
+            self.out.add(" ")
         if tag == "hgroup":
-            _as_one_heading(self.blocks[first:])
+            _as_one_heading(self.out.blocks[first:])
 
-    def _read_whole(self, element: Element, place: _Place) -> bool:
+    def _read_whole(self, element: Element, place: Place) -> bool:
         """Begin an element. True if there is nothing more in it to read."""
         tag, node = element.tag, element.node
-        if tag == "code" and "pre" in place.tags and self.code == "skip":
-            self._add(CODE_MENTION)
+        if tag == "code" and place.preformatted and self.code == "skip":
+            self.out.add(CODE_MENTION)
         elif tag == "math":
-            self._add(f" {spoken_math(node)}" + " " * _following(node)[:1].isalnum())
+            self.out.add(f" {spoken_math(node)}" + " " * _following(node)[:1].isalnum())
         elif tag == "hr":
-            self.blocks.append(Block("", pause=SECTION_PAUSE))
+            self.out.blocks.append(Block("", pause=SECTION_PAUSE))
         elif tag == "br":
-            self._line_break(place)
+            self.out.break_line(place)
         elif tag == "img":
             self._picture(element, place)
         elif (element.is_raised or tag == "a") and self._is_note_link(element):
-            self._add(" " * (self.tail[-1:].isalnum() and _following(node)[:1].isalnum()))
+            self.out.add(" " * (self.out.tail[-1:].isalnum() and _following(node)[:1].isalnum()))
         elif element.is_raised and not node.css_first("img, br, p, div, [hidden], [style*=none], script, style"):
-            self._add(raised(self.tail, node.text(), _following(node), self.omissions))
+            self.out.add(raised(self.out.tail, node.text(), _following(node), self.omissions))
         else:
             if tag in ("td", "th"):
-                self._next_cell()
+                self.out.next_cell()
             elif tag in _SET_APART or self._starts_number(element):
-                self._add(" ")
+                self.out.add(" ")
             return False
         return True
 
@@ -156,101 +146,51 @@ class _Reader:
         link = node if element.tag == "a" else node.css_first("a[href*='#']")
         if "#" not in attribute(link, "href") or not is_mark(text := text_of(node)):
             return False
-        if element.is_raised or text[0] in "[↑↩^" or node.css_first("sup"):
+        if element.is_raised or text[0] in "↑↩^" or node.css_first("sup"):
             return True
-        touches = re.search(
-            r"(?:\w|(?<![0-9]),|(?<!\bFig|\bfig)(?<!\bp)(?<![0-9])\.|[0-9]{4}[.,]|[;:!?”’)])$", self.tail
-        )
-        if touches and not text.isalpha() and not node.text()[0].isspace():
+        touches = _TAKES_MARK.search(self.out.tail) and not node.text()[0].isspace()
+        if touches and text[0] == "[":
+            return True
+        is_guessed = text[0] == "[" or bool(touches and not text.isalpha())
+        if is_guessed:
             self.omissions.add(NOTE_MARKS, text)
-            return True
-        return False
+        return is_guessed
 
     def _starts_number(self, element: Element) -> bool:
         """Whether digits in it would fuse with those before it, as a fraction's or a subscript's would."""
-        if not self.tail[-1:].isdigit():
+        if not self.out.tail[-1:].isdigit():
             return False
         is_fraction = "frac" in element["class"] or _following(element.node).startswith(("/", "⁄"))
         return element.tag == "sub" or is_fraction
 
-    def _picture(self, element: Element, place: _Place) -> None:
+    def _picture(self, element: Element, place: Place) -> None:
         alt, following = element["alt"].strip(), _following(element.node)
         if re.fullmatch(r"[\"“‘']?[A-Z]", alt) and following[:1].isalpha():  # a word's first letter
-            self._add(alt)
-        elif not alt or "a" in place.tags or _BADGE.search(element["src"]) or _FILE_NAME.fullmatch(alt):
-            self._add(" " * (self.tail[-1:].isalnum() and following[:1].isalnum()))
+            self.out.add(alt)
+        elif not alt or place.link or _BADGE.search(element["src"]) or _FILE_NAME.fullmatch(alt):
+            self.out.add(" " * (self.out.tail[-1:].isalnum() and following[:1].isalnum()))
         elif len(alt) == 1 or not has_words(alt) or re.match(r"\s*[a-z,.;:!?)]", following):  # part of a sentence
-            self._add(f" {alt} ")
+            self.out.add(f" {alt} ")
         else:
-            self._end_paragraph(place)
-            self._add(alt)
-            self._end_paragraph(place)
+            self.out.end_paragraph(place)
+            self.out.add(alt)
+            self.out.end_paragraph(place)
 
-    def _line_break(self, place: _Place) -> None:
-        if self.after_break:
-            self._end_paragraph(place)
-        self._add(" ")
-        self.after_break = True
-
-    def _next_cell(self) -> None:
-        # Only the end of the row is touched, so that a row of many cells takes linear time.
-        while self.words and not self.words[-1].strip():
-            self.words.pop()
-        if self.words:
-            self.words[-1] = self.words[-1].rstrip().rstrip(",")
-            self._add(", ")
-
-    def _text(self, text: str, place: _Place) -> None:
-        if "code" in place.tags:  # a tag that is written about must not take effect
+    def _text(self, text: str, place: Place) -> None:
+        if place.code:  # a tag that is written about must not take effect
             text = _QUOTED_TAG.sub(r"\1", text)
-        elif "pre" in place.tags:
+        elif place.preformatted:
             *paragraphs, text = re.split(r"\n\s*\n", text)
             for paragraph in paragraphs:
-                self._add(paragraph)
-                self._end_paragraph(place)
-        self.linked += len(text.strip()) * ("a" in place.tags)
-        self._add(text)
+                self.out.add(paragraph)
+                self.out.end_paragraph(place)
+        self.out.add(text, link=place.link)
 
-    def _add(self, text: str) -> None:
-        self.words.append(text)
-        self.tail = (self.tail + text[-24:])[-24:]
-        self.after_break = self.after_break and not text.strip()
-
-    def _end_item(self, place: _Place, item: LexborNode) -> None:
-        label, self.label = self.label, ""
+    def _end_item(self, place: Place, item: LexborNode) -> None:
+        label, self.out.label = self.out.label, ""
         if not Element(item).is_silent(self.omissions):
-            self._add(label)
-            self._end_paragraph(place)
-
-    def _end_paragraph(self, place: _Place, *, is_over: bool = False) -> None:
-        if place.level and not is_over:  # a heading is one line, whatever it holds
-            self._add(" ")
-            return
-        text = "".join(self.words)
-        text = _SPACE.sub(" ", LineEndHyphens(text).mend(text)).strip()
-        is_menu = place.menu or self.linked > 0.6 * len(text)
-        self.words, self.tail, self.linked = [], "", 0
-        if not text:
-            return
-        text = self.label + text
-        if not place.level and not (_SENTENCES.isdisjoint(place.tags) and _GROUPS.isdisjoint(place.tags)):
-            text = as_sentence(text)
-        block = Block(text, place.level, text if place.level else None, anchors=self.anchors, is_menu=is_menu)
-        block.matter, block.note, self.label, self.anchors = place.matter or "body", place.note, "", []
-        if self.sentences and (self.sentences[-1].matter, self.sentences[-1].note) != (block.matter, block.note):
-            self._end_group()
-        self.sentences.append(block)
-        if place.level or _GROUPS.isdisjoint(place.tags):
-            self._end_group()
-
-    def _end_group(self) -> None:
-        if not self.sentences:
-            return
-        block, sentences, self.sentences = self.sentences[0], self.sentences, []
-        block.is_menu = sum(len(each.text) * (1 if each.is_menu else -1) for each in sentences) > 0
-        block.anchors = [anchor for each in sentences for anchor in each.anchors]
-        block.text = " ".join(each.text for each in sentences)
-        self.blocks.append(block)
+            self.out.add(label)
+            self.out.end_paragraph(place)
 
 
 def _number(written: str, default: int) -> int:

@@ -86,11 +86,7 @@ def _number_chapters(blocks: list[Block]) -> None:
 
 
 def _find_notes(blocks: list[Block], omissions: Omissions) -> None:
-    notes = set()
-    for block in blocks:
-        if note := _NOTE.match(block.text):
-            notes.add(note[1])
-
+    notes = {note[1] for block in blocks if (note := _NOTE.match(block.text))}
     marked: set[str] = set()
 
     def drop(mark: re.Match[str]) -> str:

@@ -1,0 +1,97 @@
+"""Gathers the pieces of text that an HTML tree gives into paragraphs, and the sentences of a list into one block."""
+
+import re
+from dataclasses import dataclass
+
+from echo_cpu.reading.documents.blocks import Block
+from echo_cpu.text.cleaning import as_sentence
+from echo_cpu.text.hyphenation import LineEndHyphens
+from echo_cpu.text.planning import Matter
+
+_SPACE = re.compile(r"[ \t\r\n]+")
+_TAIL = 24  # characters
+_MOSTLY = 0.6
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """What the elements around a piece of text make of it."""
+
+    level: int = 0  # of a heading
+    group: bool = False  # in a list or a table, which is one block so that it fills its chunks
+    sentence: bool = False  # in something that must end with a stop, such as an item
+    link: bool = False
+    code: bool = False
+    preformatted: bool = False
+    menu: bool = False
+    note: bool = False
+    matter: Matter | None = None
+
+
+class Gatherer:
+    def __init__(self) -> None:
+        self.blocks: list[Block] = []
+        self.tail = ""  # the end of the open paragraph
+        self.label = ""  # the number that the next paragraph opens with
+        self.anchors: list[str] = []  # the ids that lead to whatever text comes next
+        self._pieces: list[str] = []
+        self._own_anchors: list[str] = []
+        self._linked = 0  # characters of the open paragraph that are in links
+        self._after_break = False
+        self._sentences: list[Block] = []
+
+    def add(self, text: str, *, link: bool = False) -> None:
+        self._pieces.append(text)
+        self.tail = (self.tail + text[-_TAIL:])[-_TAIL:]
+        if size := len(text.strip()):
+            self._linked += size * link
+            self._own_anchors += self.anchors
+            self.anchors, self._after_break = [], False
+
+    def break_line(self, place: Place) -> None:
+        """One break is a space, and two end the paragraph."""
+        if self._after_break:
+            self.end_paragraph(place)
+        self.add(" ")
+        self._after_break = True
+
+    def next_cell(self) -> None:
+        while self._pieces and not self._pieces[-1].strip():
+            self._pieces.pop()
+        if self._pieces:
+            self._pieces[-1] = self._pieces[-1].rstrip().rstrip(",")
+            self.add(", ")
+
+    def end_paragraph(self, place: Place, *, even_heading: bool = False) -> None:
+        if place.level and not even_heading:  # a heading is one line, whatever it holds
+            self.add(" ")
+            return
+        text = "".join(self._pieces)
+        text = _SPACE.sub(" ", LineEndHyphens(text).mend(text)).strip()
+        is_menu = place.menu or self._linked > _MOSTLY * len(text)
+        self._pieces, self.tail, self._linked = [], "", 0
+        if not text:
+            return
+        text = as_sentence(self.label + text) if place.sentence and not place.level else self.label + text
+        block = Block(text, place.level, text if place.level else None, anchors=self._own_anchors, is_menu=is_menu)
+        block.matter, block.note = place.matter or "body", place.note
+        self.label, self._own_anchors = "", []
+        if self._sentences and (self._sentences[-1].matter, self._sentences[-1].note) != (block.matter, block.note):
+            self.end_group()
+        self._sentences.append(block)
+        if place.level or not place.group:
+            self.end_group()
+
+    def end_group(self) -> None:
+        if not self._sentences:
+            return
+        block, sentences, self._sentences = self._sentences[0], self._sentences, []
+        block.is_menu = sum(len(each.text) * (1 if each.is_menu else -1) for each in sentences) > 0
+        block.anchors = [anchor for each in sentences for anchor in each.anchors]
+        block.text = " ".join(each.text for each in sentences)
+        self.blocks.append(block)
+
+    def finish(self) -> list[Block]:
+        """Ids after the last text get an empty block to lead to."""
+        self.end_group()
+        return self.blocks + ([Block("", pause=0.0, anchors=self.anchors)] if self.anchors else [])
