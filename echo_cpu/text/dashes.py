@@ -31,12 +31,12 @@ _SUBTRACTION = re.compile(rf"(?:(?<![\w'.-]){_VARIABLE}|\^[0-9]+)\n(?:[0-9]|{_VA
 
 def plain_dashes(line: str) -> str:
     """Make every dash a comma, a hyphen or the word that it stands for."""
+    if not re.search("[-‐‑‒–—―−⸺⸻]", line):
+        return line
     line = _OMITTED_LETTERS.sub("", line)
-    if not line.isascii():
-        line = re.sub(r" ?− ?", _minus, line)
-        line = re.sub(r"(?<=\d)—(?=\d)", "-", line).translate(_HYPHENS)
-    if "-" in line:
-        line = re.sub(r"(?<=[\w.%°€])(?: -{1,2} |-)(?=[\w$£€¥])", _between_values, line)
+    line = re.sub(r" ?− ?", _minus, line)
+    line = re.sub(r"(?<=\d)—(?=\d)", "-", line).translate(_HYPHENS)
+    line = re.sub(r"(?<=[\w.%°€])(?: -{1,2} |-)(?=[\w$£€¥])", _between_values, line)
     return _DASH.sub(_pause, line)
 
 

@@ -15,6 +15,7 @@ _COUNTED = re.compile(
 _DATED = re.compile(r"\b(?:[Ii]n|[Ss]ince|[Uu]ntil|[Bb]y|[Tt]he|year) $")
 _ROMAN = r"(?=[IVXLC])(C{0,3}(?:XC|XL|L?X{0,3})(?:IX|IV|V?I{0,3}))(?<=[IVXLC])\b"
 _LABELS = "chapter|part|book|volume|vol\\.|act|scene|section|canto|article|phase|stage|type|class|title|episode"
+_NUMBERED = re.compile(rf"\b(?:{_LABELS}|lesson|track|step)$", re.IGNORECASE)
 _RULERS = (
     "Alexander|Alfonso|Benedict|Boniface|Carlos|Catherine|Charles|Christian|Clement|Constantine|Edward"
     "|Elizabeth|Felipe|Ferdinand|Francis|Frederick|George|Gregory|Gustav|Henri|Henry|Innocent|Ivan|James"
@@ -117,7 +118,7 @@ def _times(match: Match) -> str:
 
 # These keep the digits, and so leave money and units to be found afterwards.
 SIGN_RULES = (
-    rule(rf"\b((?i:{_LABELS}|lesson|track|step)) 0+(?=[1-9][0-9]*\b(?![.:/-][0-9]))", r"\1"),
+    rule(r" 0+(?=[1-9][0-9]*\b(?![.:/-][0-9]))", lambda m: " " if _NUMBERED.search(before(m)) else m[0]),
     rule(r"(?<![\w:.,])([0-9]{1,3}):([1-9][0-9]{0,2}(?:,[0-9]{3})+|[1-9][0-9]+)\b(?!:)", _ratio),
     rule(
         r"(?:(?<=:[0-9]{2})|(?<=[0-9][ap]m)|(?<=[0-9] [APap][Mm])) ?- ?(?=[0-9]{1,2}(?::| ?[APap]\.?[Mm]))",
