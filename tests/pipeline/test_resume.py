@@ -10,7 +10,7 @@ FIRST, SECOND, THIRD = "The old lighthouse stood at the edge of the harbour.", "
 
 
 def read(tts, *paragraphs, redo=(), listener=None, **options):
-    request, cache = Request("\n\n".join(paragraphs), **{"steps": 3, "cache": True, **options}), Cache()
+    request, cache = Request(" [pause:0.7s] ".join(paragraphs), **{"steps": 3, "cache": True, **options}), Cache()
     with continuing("book", request, redo, cache) as state:
         stream = Stream(tts.engine, request, cache=cache, state=state, listener=listener)
         return np.concatenate(list(stream)), stream.stats

@@ -1,154 +1,214 @@
-"""The visible words of HTML, as passages. Markdown and EPUB both come through here."""
+"""The visible words of an HTML tree, as blocks. Markdown, EPUB and Word documents come through here too."""
 
-import html
 import re
-from html.parser import HTMLParser
+from collections.abc import Container, Iterator
+from dataclasses import replace
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from echo_cpu.errors import InputError
-from echo_cpu.reading.documents.document import CodeBlocks
-from echo_cpu.text.cleaning import as_sentence
-from echo_cpu.text.planning import HEADING_PAUSE, PARAGRAPH_PAUSE, SECTION_PAUSE, Passage
+from echo_cpu.reading.documents.blocks import Block
+from echo_cpu.reading.documents.document import CODE_MENTION, CodeBlocks, Omissions
+from echo_cpu.reading.documents.gathering import Gatherer, Place
+from echo_cpu.reading.documents.html_tree import attribute, is_cut_short, parse_html, text_of
+from echo_cpu.reading.documents.marks import NOTE_MARKS, is_mark, raised
+from echo_cpu.reading.documents.mathml import spoken_math
+from echo_cpu.reading.documents.roles import Element
+from echo_cpu.text.cleaning import has_words
+from echo_cpu.text.planning import SECTION_PAUSE
 
-CODE_MENTION = "Code block skipped."
-
-_HEADINGS = {f"h{level}" for level in range(1, 7)}
-_GROUPS = {"ul", "ol", "dl", "table"}
-_BLOCKS = {"p", "div", "section", "article", "aside", "header", "footer", "figure", "body", "center"}
-_SENTENCES = {"li", "dt", "dd", "tr", "caption", "figcaption", "summary", "blockquote", "pre"}
-_HIDDEN = {"script", "style", "title", "template", "rt", "rp", "annotation", "desc"}
-_VOID = {"br", "hr", "img", "meta", "link", "input", "col", "source", "wbr", "area", "base", "embed"}
-_MARK = re.compile(r"\b(?:noteref|footnote-ref|backlink|footnote-backref)\b")
+_HEADINGS = {f"h{level}": level for level in range(1, 7)}
+_GROUPS = {"ul", "ol", "dl", "table", "menu", "select"}
+_SENTENCES = {"li", "dt", "dd", "tr", "caption", "figcaption", "summary", "blockquote", "pre", "option", "legend"}
+_BLOCKS = {
+    "p", "div", "section", "article", "aside", "header", "footer", "figure", "body", "center", "nav", "main",
+    "address", "details", "dialog", "fieldset", "form", "hgroup", "hr", "textarea", *_GROUPS, *_SENTENCES, *_HEADINGS,
+}  # fmt: skip
+_SET_APART = {"button", "label", "text"}  # the last is a line of SVG
 _BADGE = re.compile(r"badge|shields\.io|travis-ci|codecov", re.IGNORECASE)
-_BASE = re.compile(r"(?:\b(?:[0-9]{1,3}|[a-z]|[ckm]m|mc|ft)|[-+−] ?\w\))$")  # of a power
-_FRACTION = re.compile(r"<sup>([0-9]{1,3})</sup> ?(?:[/⁄]|&frasl;|&#8260;) ?(?:<sub>([0-9]{1,3})</sub>)?", re.I)
+_FILE_NAME = re.compile(r".*\.(?:png|jpe?g|gif|svg|webp)", re.IGNORECASE)
 _QUOTED_TAG = re.compile(r"\[(S\d|pause[^\[\]]{0,40})\]", re.IGNORECASE)
-# Removed or escaped first, because Python's parser takes quadratic time over those left unclosed.
-_NOT_A_TAG = re.compile(
-    r"<!--.*?(?P<end>-->|\Z)|<!\[CDATA\[(?P<data>.*?)(?:\]\]>|\Z)|<[!?][^<>]*+>|<(?!/?[A-Za-z][^<>]*+>)",
-    re.DOTALL,
-)
+# The end of a word or of a sentence, but not "Fig." or "2.", which the number in a link may complete.
+_TAKES_MARK = re.compile(r"(?:\w|(?<![0-9]),|(?<!\b[Ff]ig)(?<!\bp)(?<![0-9])\.|[0-9]{4}[.,]|[;:!?”’)])$")
 
 
-def read_html(text: str, name: str, code: CodeBlocks) -> tuple[Passage, ...]:
-    """A code block is <pre><code>. A bare <pre> is as often verse, and is always spoken."""
-
-    def tame(match: re.Match[str]) -> str:
-        if match["end"] == "":
-            raise InputError(f"{name} opens a comment that hides the rest of it. Close it with -->.")
-        return "&lt;" if match[0] == "<" else html.escape(match["data"] or "")
-
-    reader = _Reader(skip_code=code == "skip")
-    reader.feed(_FRACTION.sub(r" \1/\2", _NOT_A_TAG.sub(tame, text)))
-    reader.close()
-    if reader.hidden:
-        raise InputError(f"{name} opens a <{reader.hidden[0]}> that hides the rest of it. Close that tag.")
-    reader.end_block(force=True)
-    return tuple(reader.passages)
+def whole_tree(text: str, name: str) -> LexborHTMLParser:
+    tree = parse_html(text, name)
+    if is_cut_short(tree):
+        raise InputError(f"{name} opens a tag or a comment that hides the rest of it. Close it.")
+    return tree
 
 
-class _Reader(HTMLParser):
-    def __init__(self, skip_code: bool) -> None:
-        super().__init__()
-        self.skip_code = skip_code
-        self.passages: list[Passage] = []
-        self.hidden: list[str] = []  # the hidden element, and any of its own name inside it
-        self.words: list[str] = []
-        self.sentences: list[str] = []  # a list or a table is one passage, so that it fills its chunks
-        self.groups: list[int | None] = []  # for each open list or table, the next item's number
-        self.label = ""
-        self.inside = dict.fromkeys(("a", "sup", "pre", "code", "blockquote", "heading"), False)
+def read_blocks(
+    tree: LexborHTMLParser, code: CodeBlocks, omissions: Omissions, targets: Container[str] = ()
+) -> list[Block]:
+    """Every heading starts a chapter. Each block has the ids among `targets` that lead to it.
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        values = {key: value or "" for key, value in attrs}
-        if self.hidden:
-            self.hidden += [tag] if tag == self.hidden[0] else []
-        elif self._is_hidden(tag, values):
-            self.hidden = [] if tag in _VOID else [tag]
-        elif tag == "code" and self.inside["pre"] and self.skip_code:
-            self.words.append(CODE_MENTION)
-            self.hidden = [tag]
-        elif tag == "img":
-            if not _BADGE.search(values.get("src", "")) and not self.inside["a"]:
-                self.words.append(f" {values.get('alt', '')} ")
-        elif tag in ("td", "th"):
-            cells = self._take_words()
-            self.words = [f"{cells.rstrip(',')}, "] if cells else []
-        elif tag == "br":
-            self.words.append(" ")
+    A code block is <pre><code>. A bare <pre> is as often verse, and is always spoken.
+    """
+    reader = _Reader(code, omissions, targets)
+    stack = [reader.visit(tree.body, Place())] if tree.body else []
+    while stack:  # not recursion, because unclosed tags nest thousands deep
+        if child := next(stack[-1], None):
+            stack.append(reader.visit(*child))
         else:
-            self._open(tag, values)
+            stack.pop()
+    return reader.out.finish()
 
-    def _is_hidden(self, tag: str, values: dict[str, str]) -> bool:
-        roles = " ".join(values.get(key, "") for key in ("epub:type", "role", "class"))
-        if tag == "span" and re.search(r"\bpage(?:break|num)\b", roles):
+
+def _inside(outer: Place, element: Element) -> Place:
+    tag = element.tag
+    if tag == "code":
+        return replace(outer, code=True)
+    if tag not in _BLOCKS:
+        return replace(outer, link=True) if tag == "a" and element["href"] else outer
+    return replace(
+        outer,
+        level=_HEADINGS.get(tag, outer.level),
+        group=outer.group or tag in _GROUPS,
+        sentence=outer.sentence or tag in _GROUPS or tag in _SENTENCES,
+        preformatted=outer.preformatted or tag == "pre",
+        menu=outer.menu or element.is_menu,
+        note=outer.note or element.is_note,
+        matter=element.matter(outer.matter),
+    )
+
+
+class _Reader:
+    def __init__(self, code: CodeBlocks, omissions: Omissions, targets: Container[str]) -> None:
+        self.code, self.omissions, self.targets = code, omissions, targets
+        self.out = Gatherer()
+
+    def visit(self, node: LexborNode, outer: Place) -> Iterator[tuple[LexborNode, Place]]:
+        """Read an element, and yield each child element for the caller to visit."""
+        element = Element(node)
+        tag, place = element.tag, _inside(outer, element)
+        anchors = [name for name in (element["id"], element["name"]) if name and name in self.targets]
+        if element.is_silent(self.omissions):
+            self.out.anchors += anchors
+            return
+        stands_alone = tag in _HEADINGS or tag == "hr"
+        if tag in _BLOCKS:
+            self.out.end_paragraph(outer, even_heading=stands_alone)
+        if stands_alone or (anchors and not self.out.tail.strip()):
+            self.out.end_group()
+        self.out.anchors += anchors
+        if self._read_whole(element, place):
+            return
+        first, number = len(self.out.blocks), _number(element["start"], 1)
+        for child in node.iter(include_text=True):
+            if child.is_text_node:
+                self._text(child.text(), place)
+            elif child.is_element_node:
+                if tag == "ol" and child.tag == "li":
+                    number = _number(attribute(child, "value"), number) + 1
+                    self.out.label += f"{number - 1}: "
+                yield child, place
+                if tag == "ol" and self.out.label:  # an item that is only its number, or is hidden
+                    self._end_item(place, child)
+        if tag in _BLOCKS:
+            self.out.end_paragraph(place, even_heading=stands_alone)
+            if not outer.group:
+                self.out.end_group()
+        elif tag in _SET_APART:
+            self.out.add(" ")
+        if tag == "hgroup":
+            _as_one_heading(self.out.blocks[first:])
+
+    def _read_whole(self, element: Element, place: Place) -> bool:
+        """Begin an element. True if there is nothing more in it to read."""
+        tag, node = element.tag, element.node
+        if tag == "code" and place.preformatted and self.code == "skip":
+            self.out.add(CODE_MENTION)
+        elif tag == "math":
+            self.out.add(f" {spoken_math(node)}" + " " * _following(node)[:1].isalnum())
+        elif tag == "hr":
+            self.out.blocks.append(Block("", pause=SECTION_PAUSE))
+        elif tag == "br":
+            self.out.break_line(place)
+        elif tag == "img":
+            self._picture(element, place)
+        elif (element.is_raised or tag == "a") and self._is_note_link(element):
+            self.out.add(" " * (self.out.tail[-1:].isalnum() and _following(node)[:1].isalnum()))
+        elif element.is_raised and not node.css_first("img, br, p, div, [hidden], [style*=none], script, style"):
+            self.out.add(raised(self.out.tail, node.text(), _following(node), self.omissions))
+        else:
+            if tag in ("td", "th"):
+                self.out.next_cell()
+            elif tag in _SET_APART or self._starts_number(element):
+                self.out.add(" ")
+            return False
+        return True
+
+    def _is_note_link(self, element: Element) -> bool:
+        """A link such as a raised 7 or [7]. A plain 7 is one only if it touches the text before it."""
+        node = element.node
+        link = node if element.tag == "a" else node.css_first("a[href*='#']")
+        if "#" not in attribute(link, "href") or not is_mark(text := text_of(node)):
+            return False
+        if element.is_raised or text[0] in "↑↩^" or node.css_first("sup"):
             return True
-        is_mark = tag in ("a", "sup") and _MARK.search(roles)
-        is_raised_link = tag == "a" and self.inside["sup"] and "#" in values.get("href", "")
-        return bool(tag in _HIDDEN or "hidden" in values or is_mark or is_raised_link)
+        touches = _TAKES_MARK.search(self.out.tail) and not node.text()[0].isspace()
+        if touches and text[0] == "[":
+            return True
+        is_guessed = text[0] == "[" or bool(touches and not text.isalpha())
+        if is_guessed:
+            self.omissions.add(NOTE_MARKS, text)
+        return is_guessed
 
-    def _open(self, tag: str, values: dict[str, str]) -> None:
-        if tag in _HEADINGS or tag == "hr":
-            self.end_block(force=True)
-            self.inside["heading"] = tag != "hr"
-        elif tag in _BLOCKS | _SENTENCES | _GROUPS:
-            self.end_block()
-        if tag in self.inside:
-            self.inside[tag] = True
-        if tag == "hr":
-            self.passages.append(Passage("", SECTION_PAUSE))
-        elif tag in _GROUPS:
-            start = values.get("start", "")
-            self.groups.append((int(start) if re.fullmatch("[0-9]{1,9}", start) else 1) if tag == "ol" else None)
-        elif tag == "li" and self.groups and self.groups[-1] is not None:
-            self.label += f"{self.groups[-1]}: "
-            self.groups[-1] += 1
+    def _starts_number(self, element: Element) -> bool:
+        """Whether digits in it would fuse with those before it, as a fraction's or a subscript's would."""
+        if not self.out.tail[-1:].isdigit():
+            return False
+        is_fraction = "frac" in element["class"] or _following(element.node).startswith(("/", "⁄"))
+        return element.tag == "sub" or is_fraction
 
-    def handle_endtag(self, tag: str) -> None:
-        if self.hidden:
-            if tag == self.hidden[0]:
-                self.hidden.pop()
-            return
-        if tag in _HEADINGS:
-            self.end_block(force=True)
-        elif tag in _BLOCKS | _SENTENCES | _GROUPS:
-            if tag == "li" and self.label:  # an item that is only its number
-                self.words.insert(0, self.label)
-                self.label = ""
-            self.end_block(sentence=tag in _SENTENCES)
-            if tag in _GROUPS and self.groups:
-                self.groups.pop()
-                self.end_block()
-        if tag in self.inside:
-            self.inside[tag] = False
+    def _picture(self, element: Element, place: Place) -> None:
+        alt, following = element["alt"].strip(), _following(element.node)
+        if re.fullmatch(r"[\"“‘']?[A-Z]", alt) and following[:1].isalpha():  # a word's first letter
+            self.out.add(alt)
+        elif not alt or place.link or _BADGE.search(element["src"]) or _FILE_NAME.fullmatch(alt):
+            self.out.add(" " * (self.out.tail[-1:].isalnum() and following[:1].isalnum()))
+        elif len(alt) == 1 or not has_words(alt) or re.match(r"\s*[a-z,.;:!?)]", following):  # part of a sentence
+            self.out.add(f" {alt} ")
+        else:
+            self.out.end_paragraph(place)
+            self.out.add(alt)
+            self.out.end_paragraph(place)
 
-    def handle_data(self, data: str) -> None:
-        if self.hidden:
-            return
-        if self.inside["sup"] and re.fullmatch(r"-?[0-9]+", data):
-            # Run together, 10<sup>2</sup> would be read as 102. After a word it is a note's mark.
-            base = self.words[-1][-5:] if self.words else ""
-            data = f"^{data}" if _BASE.search(base) else ""
-        if self.inside["code"]:  # a tag that is written about must not take effect
-            data = _QUOTED_TAG.sub(r"\1", data)
-        self.words.append(data)
+    def _text(self, text: str, place: Place) -> None:
+        if place.code:  # a tag that is written about must not take effect
+            text = _QUOTED_TAG.sub(r"\1", text)
+        elif place.preformatted:
+            *paragraphs, text = re.split(r"\n\s*\n", text)
+            for paragraph in paragraphs:
+                self.out.add(paragraph)
+                self.out.end_paragraph(place)
+        self.out.add(text, link=place.link)
 
-    def _take_words(self) -> str:
-        text = re.sub(r"[ \t\r\n]+", " ", "".join(self.words)).strip()
-        self.words = []
-        return text
+    def _end_item(self, place: Place, item: LexborNode) -> None:
+        label, self.out.label = self.out.label, ""
+        if not Element(item).is_silent(self.omissions):
+            self.out.add(label)
+            self.out.end_paragraph(place)
 
-    def end_block(self, *, force: bool = False, sentence: bool = False) -> None:
-        if self.inside["heading"] and not force:
-            self.words.append(" ")
-            return
-        if text := self._take_words():
-            text, self.label = self.label + text, ""
-            if self.inside["heading"]:
-                self.passages.append(Passage(text, HEADING_PAUSE, text))
-            else:
-                sentence = sentence or bool(self.groups) or self.inside["blockquote"]
-                self.sentences.append(as_sentence(text) if sentence else text)
-        self.inside["heading"] = False
-        if self.sentences and (force or not self.groups):
-            self.passages.append(Passage(" ".join(self.sentences), PARAGRAPH_PAUSE))
-            self.sentences = []
+
+def _number(written: str, default: int) -> int:
+    return int(written) if re.fullmatch("[0-9]{1,9}", written) else default
+
+
+def _following(node: LexborNode) -> str:
+    """The start of the text right after an element."""
+    sibling = node.next
+    if sibling is None and node.parent and node.parent.tag not in _BLOCKS:
+        sibling = node.parent.next
+    return sibling.text()[:24] if sibling and sibling.tag not in _BLOCKS else ""
+
+
+def _as_one_heading(blocks: list[Block]) -> None:
+    """The lines of an <hgroup> are one chapter's title."""
+    lines = [block for block in blocks if block.text]
+    for block in lines:
+        block.level, block.chapter = block.level or 6, None
+    if lines:
+        lines[0].chapter = ": ".join([*(block.text.rstrip(".:") for block in lines[:-1]), lines[-1].text])
