@@ -12,7 +12,7 @@ from ..presets import CLONE_SAFE_MIN_T, check_range, check_seed, resolve
 from ..text.cleaning import has_words
 from ..text.planning import NO_WORDS, PAUSE_TAG, Chunk, NoWordsError, Passage, Plan, plan, split_in_two
 from ..text.pronunciations import Pronunciations
-from ..text.splitting import load
+from ..text.splitting import speaking_cost
 from ..text.tokens import tokenize
 from ..units import FRAME_SAMPLES, MAX_REFERENCE_SECONDS
 from ..voices.finding import VoiceSource, find_voice
@@ -23,7 +23,7 @@ from .options import SamplingOptions, SpeechOptions, check_known
 
 MAX_CONTINUED_SECONDS = 20
 _SHARED_SECONDS = 25  # for a recording and the speech after it, of the window's 29.7
-_WINDOW_LOAD = 420  # beyond this the model rushes
+_WINDOW_COST = 420  # beyond this the model rushes
 _PATCH_SAMPLES = 4 * FRAME_SAMPLES
 
 
@@ -127,7 +127,7 @@ def _text_of(whole: Plan) -> str:
 
 
 def _in_one_window(whole: Plan) -> Plan:
-    if len(whole.chunks) == 1 or sum(load(chunk.text) for chunk in whole.chunks) > _WINDOW_LOAD:
+    if len(whole.chunks) == 1 or sum(speaking_cost(chunk.text) for chunk in whole.chunks) > _WINDOW_COST:
         return whole
     return replace(whole, chunks=(Chunk(_text_of(whole)),))
 

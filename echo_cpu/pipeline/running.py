@@ -10,7 +10,7 @@ from ..engine.generation import Generation
 from ..errors import NoSpeech, option
 from ..meter import current_meter
 from ..text.planning import Chunk, split_in_two
-from ..text.splitting import MIN_LOAD, load
+from ..text.splitting import MIN_COST, speaking_cost
 from .job import ChunkJob, rerolled
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def run(engine: "Engine", job: ChunkJob, splits: int = SPLITS) -> list[Generatio
     if generation.complete or job.pinned or not splits:
         return [generation]
     current_meter().retries += 1
-    halves = split_in_two(Chunk(job.text)) if load(job.text) >= 2 * MIN_LOAD else None
+    halves = split_in_two(Chunk(job.text)) if speaking_cost(job.text) >= 2 * MIN_COST else None
     if halves is None:  # so little text that the model must have rambled, and smaller pieces end in noise
         return run(engine, replace(job, seed=rerolled(job.seed, 0, 1)), 0)
     head, tail = halves

@@ -9,7 +9,7 @@ from typing import Literal
 
 from echo_cpu.errors import InputError
 from echo_cpu.text.cleaning import SPEAKER_TAG
-from echo_cpu.text.splitting import load, middle_cut
+from echo_cpu.text.splitting import middle_cut, speaking_cost
 
 Format = Literal["srt", "vtt"]
 Timed = tuple[str, float, float]  # text, start and end in seconds
@@ -42,10 +42,10 @@ def _cues(text: str, start: float, end: float) -> Iterator[Timed]:
     """Only a chunk's ends are known, so its time is shared out by how long each cue takes to say."""
     turns = (" ".join(turn.split()) for turn in SPEAKER_TAG.split(text)[::2])
     pieces = [piece for turn in turns if turn for piece in _readable(turn)]
-    total, done = sum(map(load, pieces)), 0
+    total, done = sum(map(speaking_cost, pieces)), 0
     for piece in pieces:
         first = start + (end - start) * done / total
-        done += load(piece)
+        done += speaking_cost(piece)
         yield piece, first, start + (end - start) * done / total
 
 

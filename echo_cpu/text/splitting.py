@@ -1,6 +1,6 @@
 """Where to cut a paragraph so that each piece fits the window unhurried.
 
-Sizes are loads: bytes of ordinary English that would take as long to say.
+Sizes are speaking costs: bytes of ordinary English that would take as long to say.
 """
 
 import re
@@ -13,10 +13,10 @@ from typing import NamedTuple
 from echo_cpu.text.abbreviations import dot_ends_sentence
 
 # At 12.5 bytes a second, the slowest rate measured, this takes 27 s of the window's 29.7.
-MAX_LOAD = 340
+MAX_COST = 340
 # The smallest window is paid for anyway at about this size, and tinier pieces end in noise.
-MIN_LOAD = 40
-_OPENING_LOADS = (20, 120)
+MIN_COST = 40
+_OPENING_COSTS = (20, 120)
 _BYTES_PER_SECOND = 15.0
 
 _CUE = re.compile(r"\([a-z]+(?: [a-z]+){0,2}\)")
@@ -40,14 +40,14 @@ class Cut(NamedTuple):
     at: int
 
 
-def load(text: str) -> int:
+def speaking_cost(text: str) -> int:
     """A digit or a sign stands for a word, a cue for a second of sound. CJK weighs what its bytes do."""
     slow = len(_SLOW.findall(text)) - text.count("[S1]") - text.count("[S2]")
     return len(text.encode()) + 6 * slow + 10 * len(_CUE.findall(text))
 
 
 def expected_seconds(text: str) -> float:
-    return load(text) / _BYTES_PER_SECOND
+    return speaking_cost(text) / _BYTES_PER_SECOND
 
 
 def split(text: str, *, short_opening: bool = False) -> Iterator[tuple[str, Boundary | None]]:
@@ -58,7 +58,7 @@ def split(text: str, *, short_opening: bool = False) -> Iterator[tuple[str, Boun
     start = 0
     while True:
         # Looking no further than this keeps the work linear.
-        ahead = text[start : start + 2 * MAX_LOAD + 2]
+        ahead = text[start : start + 2 * MAX_COST + 2]
         cut = (_opening_cut(ahead) if short_opening and not start else None) or _full_cut(ahead)
         if cut is None:
             yield ahead, None
@@ -74,35 +74,35 @@ def middle_cut(text: str) -> Cut | None:
         cuts = [*_punctuation(text, margin, length - margin), *_spaces(text, margin, length - margin)]
         if cuts:
             return max(cuts, key=lambda cut: (cut.boundary, -abs(2 * cut.at - length)))
-    return _character_cut(text, length // 2) if load(text) > MIN_LOAD else None
+    return _character_cut(text, length // 2) if speaking_cost(text) > MIN_COST else None
 
 
 def _reach(text: str, limit: int) -> int:
-    """How many characters fit in a load."""
+    """How many characters fit within a speaking cost."""
     most = min(limit, len(text))
-    if load(text[:most]) <= limit:
+    if speaking_cost(text[:most]) <= limit:
         return most
-    return bisect_right(range(most), limit, key=lambda count: load(text[:count])) - 1
+    return bisect_right(range(most), limit, key=lambda count: speaking_cost(text[:count])) - 1
 
 
 def _full_cut(text: str) -> Cut | None:
-    high = _reach(text, MAX_LOAD)
+    high = _reach(text, MAX_COST)
     if high == len(text):
         return None
-    low = _reach(text, MIN_LOAD)
-    roomy = min(high, len(text) - _reach(text[: -MIN_LOAD - 1 : -1], MIN_LOAD) - 1)  # no tiny leftover
+    low = _reach(text, MIN_COST)
+    roomy = min(high, len(text) - _reach(text[: -MIN_COST - 1 : -1], MIN_COST) - 1)  # no tiny leftover
     cut = max(_punctuation(text, low, roomy), default=None) or max(_spaces(text, low, roomy), default=None)
     if cut:
         return cut
     # A tiny piece is better than a broken word, unless that word has to be broken anyway.
     cut = max(_spaces(text, 1, high), key=lambda cut: cut.at, default=None)
-    if cut and load(text[cut.at + 1 :].partition(" ")[0]) <= MAX_LOAD:
+    if cut and speaking_cost(text[cut.at + 1 :].partition(" ")[0]) <= MAX_COST:
         return cut
     return _character_cut(text, roomy)
 
 
 def _opening_cut(text: str) -> Cut | None:
-    low, high = (_reach(text, limit) for limit in _OPENING_LOADS)
+    low, high = (_reach(text, limit) for limit in _OPENING_COSTS)
     fits = high == len(text)
     high = min(high, len(text) - low)
     cut = max(_punctuation(text, low, high), key=lambda cut: (cut.boundary, -cut.at), default=None)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from echo_cpu.errors import InputError
 from echo_cpu.text.planning import Chunk, NoWordsError, Passage, plan, split_in_two
-from echo_cpu.text.splitting import MAX_LOAD, MIN_LOAD, load
+from echo_cpu.text.splitting import MAX_COST, MIN_COST, speaking_cost
 
 SENTENCE = "The keeper climbed the stairs and lit the lamp before the storm came in. "
 WORDS = [
@@ -54,7 +54,7 @@ def attributed(text):
 def test_splitting_keeps_every_word_in_order_with_its_speaker(script, short_opening):
     chunks = texts(script, normalize=False, short_opening=short_opening)
     assert [word for chunk in chunks for word in attributed(chunk)] == attributed(script)
-    assert all(re.match(r"\[S[12]\] (?!\[S)", chunk) and load(chunk[5:]) <= MAX_LOAD for chunk in chunks)
+    assert all(re.match(r"\[S[12]\] (?!\[S)", chunk) and speaking_cost(chunk[5:]) <= MAX_COST for chunk in chunks)
 
 
 @given(SCRIPTS)
@@ -68,7 +68,7 @@ def test_halving_keeps_every_word_in_order_with_its_speaker(script):
 @given(st.text(max_size=300), st.booleans())
 def test_any_text_gives_chunks_that_fit(text, normalize):
     for chunk in texts(f"word {text * 3}", normalize=normalize):
-        assert chunk.startswith("[S") and len(chunk.encode()) <= MAX_LOAD + 5
+        assert chunk.startswith("[S") and len(chunk.encode()) <= MAX_COST + 5
 
 
 def test_halving_prefers_a_sentence_and_keeps_pause_and_chapter():
@@ -91,7 +91,7 @@ def test_chunks_are_full_and_leave_nothing_tiny():
     sizes = [
         len(body) for body in bodies(SENTENCE * 11 + SENTENCE[:-2] + " at long last from the west again today. Yes.")
     ]
-    assert min(sizes[:2]) > 280 and min(sizes) >= MIN_LOAD
+    assert min(sizes[:2]) > 280 and min(sizes) >= MIN_COST
 
 
 def test_digits_count_by_how_long_they_take():
@@ -116,7 +116,7 @@ def test_very_short_paragraphs_share_a_generation():
 
 def test_a_short_paragraph_beside_a_full_chunk_is_not_left_alone():
     full = SENTENCE * 4 + "It was the last time that he went up there."
-    assert [MIN_LOAD <= load(body) <= MAX_LOAD for body in bodies(f"{full}\n\nNever again.")] == [True, True]
+    assert [MIN_COST <= speaking_cost(body) <= MAX_COST for body in bodies(f"{full}\n\nNever again.")] == [True, True]
 
 
 @pytest.mark.parametrize(
@@ -146,7 +146,7 @@ def test_in_a_long_dialogue_nothing_is_tiny_and_an_edit_stays_local(seed):
     choose = random.Random(seed)
     lines = [f"Line{number} {'so ' * choose.choice([0, 1, 3, 6, 20])}ends." for number in range(120)]
     before = bodies("\n\n".join(lines), normalize=False)
-    assert " ".join(before) == " ".join(lines) and min(map(load, before)) >= MIN_LOAD
+    assert " ".join(before) == " ".join(lines) and min(map(speaking_cost, before)) >= MIN_COST
     for edited in choose.sample(range(120), 8):
         own = next(index for index, body in enumerate(before) if lines[edited] in body)
         for replacement in ([], ["New."], [lines[edited], "New."], [SENTENCE]):
@@ -234,13 +234,13 @@ def test_text_without_punctuation_is_cut_at_spaces_else_at_a_character():
     for word in ("ab" * 1000, "é" * 1000, "q\u0301" * 700):
         pieces = bodies(word)
         assert "".join(pieces) == word
-        assert all(MIN_LOAD <= load(piece) <= MAX_LOAD and piece[0] != "\u0301" for piece in pieces)
+        assert all(MIN_COST <= speaking_cost(piece) <= MAX_COST and piece[0] != "\u0301" for piece in pieces)
 
 
 def test_japanese_is_cut_at_its_stops_with_a_warning():
     text = "今日は晴れです。" * 60
     assert "".join(bodies(text)) == text
-    assert all(body.endswith("。") and len(body.encode()) <= MAX_LOAD for body in bodies(text))
+    assert all(body.endswith("。") and len(body.encode()) <= MAX_COST for body in bodies(text))
     assert "English" in plan(text).warnings[0]
     assert not plan("Zoë's café, 5 µm.").warnings
 
