@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -39,3 +40,18 @@ def small_model(tmp_path_factory):
     from tests.small import write_model
 
     return write_model(tmp_path_factory.mktemp("small"))
+
+
+@pytest.fixture
+def run(capsysbinary):
+    """The command line. It gives standard output, parsed if it is JSON, and standard error."""
+    from echo_cpu.cli import main
+
+    def call(*arguments, status=0):
+        with pytest.raises(SystemExit) as exit:
+            main(list(map(str, arguments)))
+        out, err = capsysbinary.readouterr()
+        assert exit.value.code == status, err
+        return json.loads(out) if "--json" in arguments and out else out, err.decode()
+
+    return call

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @grouped
 def command(
     source: Annotated[
-        str, typer.Argument(help="A text, Markdown, HTML or EPUB file, a folder of them, or - for standard input.")
+        str, typer.Argument(help="A text, Markdown, EPUB, PDF or DOCX file, a saved page, a folder of them, or -.")
     ],
     options: SpeakingOptions,
     model: ModelOptions,
@@ -29,14 +29,20 @@ def command(
         bool, typer.Option("--dry-run", help="Show what would be spoken, without loading a model.")
     ] = False,
     kind: Annotated[
-        str | None, typer.Option(help="text, markdown, html or epub. By default, as the file suggests.")
+        str | None,
+        typer.Option(help="text, markdown, html, mhtml, epub, pdf or docx. By default, as the file suggests."),
     ] = None,
     code: Annotated[str, typer.Option(help="skip or speak blocks of code.")] = "skip",
+    encoding: Annotated[
+        str | None, typer.Option(help="The encoding of a text file, where the default reads it wrongly.")
+    ] = None,
+    article: Annotated[bool, typer.Option("--article", help="Of a web page, read only the article.")] = False,
 ) -> None:
     """Read documents aloud. After an interruption or an edit, the same command makes only what is missing."""
     from ..echo import Echo
 
-    arguments: dict[str, Any] = options.arguments(sampling) | {"kind": kind, "code": code}
+    arguments: dict[str, Any] = {"kind": kind, "code": code, "encoding": encoding, "article": article}
+    arguments |= options.arguments(sampling)
     tts, document = Echo.lazy(**asdict(model)), sys.stdin.buffer if source == "-" else source
     if dry_run:
         outline = tts.plan(document, **arguments)

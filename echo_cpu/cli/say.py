@@ -29,10 +29,11 @@ def command(
 ) -> None:
     """Speak a text."""
     from ..echo import Echo
+    from ..reading.documents.loading import KINDS
 
     arguments: dict[str, Any] = options.arguments(sampling) | {"raw": raw, "continue_from": continue_from}
     tts = Echo.lazy(**asdict(model))
-    if text.lower().endswith((".txt", ".md", ".html", ".epub")) and os.path.isfile(text):  # noqa: PTH113 (never raises)
+    if text.lower().endswith(tuple(KINDS)) and os.path.isfile(text):  # noqa: PTH113 (never raises)
         warn(f"This speaks the name {text!r}. To speak what is in that file, use `echo-cpu read`.")
     text = _standard_input() if text == "-" else _argument(text)
     with showing_progress() as show:

@@ -68,7 +68,7 @@ def in_16_bits(samples: Samples) -> Samples:
     """Decoded speech is rounded whether or not it is cached, so that the cache can hold it in a quarter of the room
     and still give back the very same samples."""
     whole = np.rint(samples * _FULL_SCALE).clip(-_FULL_SCALE, _FULL_SCALE - 1).astype(np.int16)
-    return whole / np.float32(_FULL_SCALE)
+    return np.divide(whole, _FULL_SCALE, dtype=np.float32)
 
 
 class SoundCache:

@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass, replace
 
 from ..pipeline.request import Request
+from ..text.planning import Chunk, Matter
 from .reader import Reader
 from .sources import DocumentSource, Sources
 
@@ -31,6 +32,7 @@ class Chapter:
     title: str | None
     expected_seconds: float  # with its pauses
     first_chunk: int  # by number
+    matter: Matter  # "front", "body" or "back", at its start
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,8 @@ def outline(source: DocumentSource, reader: Reader) -> Outline:
         log.warning(warning)
     seconds = sum(request.plan.expected_seconds / request.speed for request in requests.values())
     work = sum(filter(None, map(reader.expected_work, requests.values()))) or None
-    return Outline(chunks, _chapters(chunks), warnings, round(seconds, 2), work, sources.failures)
+    chapters = _chapters(chunks, [chunk for request in requests.values() for chunk in request.plan.chunks])
+    return Outline(chunks, chapters, warnings, round(seconds, 2), work, sources.failures)
 
 
 def _chunks(path: str, request: Request) -> list[PlannedChunk]:
@@ -67,12 +70,12 @@ def _chunks(path: str, request: Request) -> list[PlannedChunk]:
     ]
 
 
-def _chapters(chunks: list[PlannedChunk]) -> list[Chapter]:
+def _chapters(chunks: list[PlannedChunk], sources: list[Chunk]) -> list[Chapter]:
     chapters: list[Chapter] = []
-    for chunk in chunks:
+    for chunk, source in zip(chunks, sources, strict=True):
         if chunk.number == 1 or chunk.chapter is not None:
             number = 1 if chunk.number == 1 else chapters[-1].number + 1
-            chapters.append(Chapter(chunk.document, number, chunk.chapter, 0.0, chunk.number))
+            chapters.append(Chapter(chunk.document, number, chunk.chapter, 0.0, chunk.number, source.matter))
         seconds = chapters[-1].expected_seconds + chunk.expected_seconds + chunk.pause_after
         chapters[-1] = replace(chapters[-1], expected_seconds=round(seconds, 2))
     return chapters

@@ -16,7 +16,11 @@ from .reader import Reader
 log = logging.getLogger(__name__)
 
 DocumentSource = str | os.PathLike[str] | BinaryIO
-_PARSING = ("kind", "code")
+_PARSING = ("kind", "code", "encoding", "article")
+
+
+def name_of_file(path: str) -> str:
+    return str(Path(path).resolve())
 
 
 class Prepared(NamedTuple):
@@ -40,14 +44,14 @@ class Sources:
             if reader.redo:
                 raise InputError(f"{option('redo')} counts the chunks of one document. Name that file, not its folder.")
             # A bad option is the caller's fault, and is not to be reported once for every document.
-            kind = self._parsing.get("kind")
-            parse_document(b"", kind=None if kind == "epub" else kind, code=self._parsing.get("code", "skip"))
+            parse_document(b"", **self._parsing)
             reader.request("Options.")
 
     def prepare(self, path: str) -> Prepared:
         document = load_document(self._file or path, **self._parsing)
         request = self._reader.request(document.passages)
-        name = name_of_stream(request.plan.chunks) if self._file else str(Path(path).resolve())
+        request.warnings[:0] = document.warnings
+        name = name_of_stream(request.plan.chunks) if self._file else name_of_file(path)
         return Prepared(request, document.title, name)
 
     @contextmanager

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import BinaryIO
 
-from echo_cpu.errors import InputError
+from echo_cpu.errors import InputError, option
 
 MAX_TEXT_BYTES = 50_000_000  # about 900 hours of speech
 
@@ -39,7 +39,9 @@ def check_encoding(encoding: str | None) -> None:
     try:
         "a".encode(encoding or "utf-8")
     except (LookupError, ValueError):
-        raise InputError(f"Unknown --encoding {encoding!r}. Give a name such as utf-8, cp1252 or latin2.") from None
+        raise InputError(
+            f"Unknown {option('encoding')} {encoding!r}. Give a name such as utf-8, cp1252 or latin2."
+        ) from None
 
 
 def decode_text(data: bytes, name: str = "The input", encoding: str | None = None, *, markup: bool = False) -> str:
@@ -66,6 +68,6 @@ def decode_text(data: bytes, name: str = "The input", encoding: str | None = Non
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise InputError(
             f"{name} is damaged, or is not text in {encoding} (see line {line}). "
-            "Save it again as UTF-8, or name its encoding with --encoding."
+            f"Save it again as UTF-8, or name its encoding with {option('encoding')}."
         ) from error
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

@@ -11,10 +11,10 @@ import av
 import pytest
 import soundfile
 
-from echo_cpu.cli import main
 from echo_cpu.engine.engine import Engine
 from echo_cpu.reading.folders import mirrored
 from echo_cpu.voices.finding import demo_voices
+from tests.reading.samples import NEWS_PAGE
 
 DEMO = ["--model", "demo", "--threads", "1"]
 QUICK = [*DEMO, "--steps", "3", "--no-int8", "--no-drop-silence"]  # which need no calibration
@@ -25,18 +25,6 @@ PROGRAM = [sys.executable, "-m", "echo_cpu"]
 def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
-
-
-@pytest.fixture
-def run(capsysbinary):
-    def call(*arguments, status=0):
-        with pytest.raises(SystemExit) as exit:
-            main(list(arguments))
-        out, err = capsysbinary.readouterr()
-        assert exit.value.code == status, err
-        return json.loads(out) if "--json" in arguments and out else out, err.decode()
-
-    return call
 
 
 def test_say_reports_what_it_wrote(run):
@@ -67,7 +55,13 @@ def test_say_works_between_pipes(run, monkeypatch):
         ("say Hi -o a.xyz", "extension"),
         ("say Hi -o missing/a.wav", "does not exist"),
         ("say Hi -o - --json", "standard output"),
-        ("say Hi -o a.wav --steps 0", "steps"),
+        ("say Hi -o a.wav --steps 0", "--steps must"),
+        ("say Hi -o a.wav --cfg-min-t 0.9 --cfg-max-t 0.2", "--cfg-min-t (0.9) must not be above --cfg-max-t"),
+        ("say Hi -o a.wav --block-frames 18", "--block-frames must"),
+        ("say Hi -o a.wav --continue-from me.flac", "--continue-from and --transcript"),
+        ("say Hi -o a.wav --redo 1 --no-cache", "cannot go with --no-cache"),
+        ("say Hi -o a.wav --precision fp8", "--precision must"),
+        ("read a.txt -o a.wav --encoding klingon", "--encoding"),
         ("say Hi -o a.wav --voice nobody", "no voice"),
         ("say Hi -o me.flac --voice me.flac", "an input"),
         ("say Hi -o me.flac --voice=~/me.flac", "an input"),
@@ -205,6 +199,8 @@ def test_clearing_the_cache_spares_models_unless_asked(run):
         ("--force-speaker-layers 2 --force-speaker 1.5", None),
         ("--rescale-sigma 2", "--rescale-sigma"),
         ("--voice-seconds 5", "--voice-seconds"),
+        ("--drop-silence --block-frames 32", "--drop-silence"),
+        ("--block-frames 32", None),
         ("-o a.wav --format mp3", "--format"),
         ("-o a.wav --format wav-float", None),
         ("-o a.ogg --format opus", None),
@@ -214,6 +210,20 @@ def test_an_option_that_misleads_gets_a_warning(run, options, idle):
     Path("a.txt").write_text("Hello.")
     result, _ = run("read", "a.txt", "--dry-run", "--json", *options.split(), *DEMO)
     assert [warning.split()[0] for warning in result["warnings"] if warning[:2] == "--"] == ([idle] if idle else [])
+
+
+def test_a_documents_options_and_warnings_reach_the_command(run):
+    Path("a.txt").write_bytes("Dvořák wrote it.".encode("latin2"))
+    assert "Dvořák" in run("read", "a.txt", "--dry-run", "--json", "--encoding", "latin2")[0]["chunks"][0]["text"]
+    Path("a.html").write_text(NEWS_PAGE, encoding="utf-8")
+    whole, article = (run("read", "a.html", "--dry-run", "--json", *more)[0] for more in ([], ["--article"]))
+    assert len(article["chunks"]) < len(whole["chunks"])
+    assert "Use --article" in whole["warnings"][0]
+
+
+def test_no_cache_keeps_not_even_the_voice(run):
+    run("say", "Hello.", "--voice", "slt", "-o", "a.wav", "--no-cache", *QUICK)
+    assert not Path("home/cache/speech").exists()
 
 
 def test_say_notices_a_file_name(run):

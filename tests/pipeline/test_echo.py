@@ -1,3 +1,4 @@
+import io
 import json
 
 import numpy as np
@@ -40,6 +41,7 @@ def test_raw_adds_nothing_even_with_a_voice_that_was_trimmed(tts, tmp_path):
     soundfile.write(tmp_path / "padded.wav", samples, rate, "FLOAT")
     voice = tts.voice(tmp_path / "padded.wav")
     assert voice.seconds < 2.5
+    (tmp_path / "padded.wav").unlink()  # a voice needs its file no more
 
     engine, settings = tts.engine, resolve("auto", True)
     speaker = engine.encode(Voice(samples, rate).samples)
@@ -163,3 +165,21 @@ def test_a_list_of_strings_is_refused(tts):
 
 def test_a_named_voice_is_cut_to_the_seconds_asked_for(tts):
     assert tts.voice("slt", max_seconds=2).seconds <= 2 < tts.voice("slt").seconds
+
+
+def test_samples_and_voices_are_cut_to_the_seconds_asked_for_too(tts):
+    voice = tts.voice("slt")
+    for source in (voice.samples, voice):
+        assert np.array_equal(tts.voice(source, max_seconds=2).samples, voice.samples[: 2 * 44100])
+
+
+@pytest.mark.parametrize("format", ["wav", "flac", "m4b"])
+def test_speech_is_saved_to_a_file_object_as_it_is_to_a_file(tts, tmp_path, format):
+    speech, buffer = tts.say("Hi.", steps=3), io.BytesIO()
+    speech.save(tmp_path / f"a.{format}")
+    speech.save(buffer, format=format)
+    with (tmp_path / f"b.{format}").open("wb") as named:
+        speech.save(named)
+    assert buffer.getvalue() == (tmp_path / f"a.{format}").read_bytes() == (tmp_path / f"b.{format}").read_bytes()
+    with pytest.raises(InputError, match="binary file object"):
+        speech.save(io.StringIO())

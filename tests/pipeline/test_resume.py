@@ -1,10 +1,21 @@
+import pickle
+import shutil
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from safetensors.torch import load_file, save_file
 
-from echo_cpu import Stream
+from echo_cpu import Echo, Stream
+from echo_cpu.pipeline import job
+from echo_cpu.pipeline.caching import SoundCache, in_16_bits
 from echo_cpu.pipeline.request import Request
+from echo_cpu.pipeline.running import run
+from echo_cpu.presets import PRESETS, resolve
 from echo_cpu.reading.history import continuing
-from echo_cpu.storage.cache import Cache
+from echo_cpu.storage.cache import Cache, speech_limit
+from echo_cpu.weights.locate import DEMO, WEIGHTS
+from tests.small import latents
 
 FIRST, SECOND, THIRD = "The old lighthouse stood at the edge of the harbour.", "It was white.", "Ships passed."
 
@@ -34,6 +45,66 @@ def test_blocks_that_were_streamed_resume_to_the_same_audio(tts):
     audio, _ = read(tts, FIRST, SECOND, block_frames=32, low_latency=True)
     again, stats = read(tts, FIRST, SECOND, block_frames=32, low_latency=True)
     assert np.array_equal(again, audio) and (stats.passes, stats.reused_chunks) == (0, 2)
+
+
+def test_a_chunk_belongs_to_its_models_content_and_to_the_precision_asked_for(tts, tmp_path):
+    moved = shutil.copytree(DEMO, tmp_path / "moved")
+    tuned = shutil.copytree(DEMO, tmp_path / "tuned")
+    weights = load_file(DEMO / WEIGHTS)
+    save_file(weights | {"in_proj.bias": weights["in_proj.bias"] + 0.01}, tuned / WEIGHTS)
+
+    def reused(model, precision="auto"):
+        other = Echo.load(model, precision=precision, threads=1)
+        return read(other, SECOND, int8=False, drop_silence=False)[1].reused_chunks
+
+    assert [reused(DEMO), reused(moved), reused(tuned), reused(DEMO, "fp32")] == [0, 1, 0, 0]
+
+
+def test_another_codec_arithmetic_decodes_again_and_samples_nothing(tts):
+    audio, _ = read(tts, SECOND)
+    again, stats = read(tts, SECOND, fp32_codec=True)
+    assert stats.passes == 0 and "decode" in stats.stages and len(again) == len(audio)
+
+
+def test_a_new_version_of_the_algorithm_samples_again(tts, monkeypatch):
+    read(tts, SECOND)
+    monkeypatch.setattr(job, "ALGORITHM_VERSION", job.ALGORITHM_VERSION + 1)
+    assert read(tts, SECOND)[1].reused_chunks == 0
+
+
+def test_a_job_can_leave_the_process(tts):
+    sent = job.ChunkJob(f"[S1] {SECOND}", tts.engine.dit_identity, resolve("auto", True, steps=3), 5, latents(8))
+    received = pickle.loads(pickle.dumps(sent))
+    assert received.digest == sent.digest != replace(sent, speaker=latents(8, seed=1)).digest
+    assert np.array_equal(run(tts.engine, received)[0].latents, run(tts.engine, sent)[0].latents)
+
+
+def test_the_default_cache_holds_a_book_of_fifteen_hours(tts):
+    """With the sizes of real entries, and sound that cannot be compressed."""
+    cache, frames = Cache(), latents(300)
+    noise = in_16_bits(np.random.default_rng(0).uniform(-1, 1, len(frames) * 2048).astype("f4"))
+    sounds = SoundCache(tts.engine, PRESETS["fast"], cache)
+    list(sounds.decoded(frames, [noise]))
+    cache.put("chunk", "key", [frames], [{"text": "a" * 200}])
+    assert np.array_equal(next(sounds.decoded(frames, [])), noise)
+    per_second = sum(path.stat().st_size for path in cache.folder.iterdir()) / (len(noise) / 44100)
+    assert 15 * 3600 * per_second < 0.95 * speech_limit()
+
+
+def test_a_fix_to_a_book_that_outgrows_the_cache_decodes_only_what_changed_or_never_fitted(tts, monkeypatch):
+    book = [f"This is part {number}." for number in range(12)]
+    read(tts, *book, voice="slt", demo=True)
+    sizes = [path.stat().st_size for path in Cache().folder.iterdir()]
+    shutil.rmtree(Cache().folder)
+    monkeypatch.setenv("ECHO_CPU_CACHE_GB", str(0.8 * sum(sizes) / 1e9))
+    read(tts, *book, voice="slt", demo=True)
+    kept = len(list(Cache().folder.glob("*.sound")))
+    assert 6 <= kept < 12
+
+    decoded, decode = [], tts.engine.decode
+    monkeypatch.setattr(tts.engine, "decode", lambda *arguments: decoded.append(1) or decode(*arguments))
+    read(tts, "This was changed.", *book[1:], voice="slt", demo=True)
+    assert len(decoded) <= 1 + (12 - kept) + 1  # the new chunk's latents may push out one sound
 
 
 @pytest.mark.parametrize("change", [{"seed": 1}, {"cfg_text": 2.0}, {"voice": "slt", "demo": True}])

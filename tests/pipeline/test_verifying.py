@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from echo_cpu import EchoError, Stream
+from echo_cpu import Stream
 from echo_cpu.listening.judge import WhisperJudge
 from echo_cpu.pipeline.request import Request
 
@@ -10,10 +10,7 @@ TEXT = "Please close the door when you leave the room tonight."
 
 @pytest.fixture(scope="module")
 def verifier():
-    try:
-        return WhisperJudge("openai/whisper-base")
-    except EchoError as error:
-        pytest.skip(str(error))
+    return WhisperJudge("openai/whisper-base")
 
 
 def test_whisper_has_a_chunk_that_lost_its_end_made_again(tts, verifier, monkeypatch):

@@ -164,3 +164,19 @@ def test_a_version_1_voice_opens(library):
     shutil.copytree(Path(__file__).parents[1] / "data" / "voices-v1", library.folder)
     assert library.list() == [VoiceEntry("Zoë", 0.2)]
     assert np.array_equal(library.get("Zoë"), (np.arange(8820) % 256 - 128) / 256)
+
+
+KILLED_ADD = """
+import os, pathlib, sys, numpy
+from echo_cpu.voices.library import VoiceLibrary
+os.fsync = lambda _: os._exit(9)
+VoiceLibrary(pathlib.Path(sys.argv[1])).add("Half", numpy.full(44100, 0.1, "f4"))
+"""
+
+
+def test_a_killed_add_leaves_nothing_behind_the_next_command(library):
+    assert subprocess.run([sys.executable, "-c", KILLED_ADD, library.folder]).returncode == 9
+    assert list(library.folder.glob(".*.part"))
+    with pytest.raises(InputError, match="no voice named"):
+        VoiceLibrary(library.folder).remove("Half")
+    assert not list(library.folder.glob(".*.part"))

@@ -3,7 +3,6 @@
 Each round has inputs of its own, none of which the calibration has seen. They are small, since bf16 may be emulated.
 """
 
-import statistics
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -12,6 +11,7 @@ import torch
 from torch import Tensor
 
 from echo_cpu.bench.oracle import upstream, upstream_codec, upstream_dit, upstream_pca
+from echo_cpu.engine.calibration.layer_search import mean_db
 from echo_cpu.engine.engine import Engine
 from echo_cpu.kernels.selfcheck import snr_db
 from echo_cpu.presets import Settings
@@ -21,8 +21,8 @@ from echo_cpu.weights.checkpoint import Checkpoint, synthetic
 from ..outliers import with_outliers
 from .common import SETTINGS, Figures, Rounds
 
-TEXT = "Eight bits may be plenty."
-TIMES = (0.875, 0.625, 0.375)  # exact in bf16, to which upstream rounds them
+TEXT, FRAMES = "Eight bits may be plenty.", 32
+TIMES = tuple(i / 16 for i in range(15, 1, -1))  # exact in bf16, to which upstream rounds them
 Pass = Callable[[Tensor, float], Tensor]
 
 
@@ -46,7 +46,7 @@ def accuracy(rounds: int = 3) -> Rounds:
     figures: list[Figures] = [{} for _ in range(rounds)]
     for label, checkpoint in (("", synthetic()), (" with outliers", with_outliers())):
         engine, fp32 = Engine.open(checkpoint), Engine.open(checkpoint, precision="fp32")
-        inputs = [[(torch.randn(48, 80), t) for t in TIMES] for _ in figures]
+        inputs = [[(torch.randn(FRAMES, 80), t) for t in TIMES[i::rounds]] for i in range(rounds)]
         exact = [[(x, t, our_pass(fp32)(x, t)) for x, t in each] for each in inputs]
         contenders = {
             "upstream's bf16": their_pass(checkpoint),
@@ -57,7 +57,10 @@ def accuracy(rounds: int = 3) -> Rounds:
         assert found, "this needs the native kernels"
         for row, cases in zip(figures, exact, strict=True):
             for name, run in contenders.items():
-                row[f"One pass{label}, {name} (dB)"] = statistics.fmean(snr_db(v, run(x, t)) for x, t, v in cases)
+                pairs = [v for *_, v in cases], [run(x, t) for x, t, _ in cases]
+                row[f"One pass{label}, {name} (dB)"] = mean_db(*pairs)
+                if label:  # where a whole pass swings too much for so few inputs to tell
+                    row[f"A typical frame{label}, {name} (dB)"] = mean_db(*pairs, FRAMES)
             row[f"The blocks' work in int8{label} (%)"] = 100 * found["dit"]["share"]
             row |= {} if label else _decoder(engine, fp32)
         del contenders

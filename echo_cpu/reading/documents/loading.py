@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO, Literal, get_args
 
-from echo_cpu.errors import InputError
+from echo_cpu.errors import InputError, option
 from echo_cpu.reading.documents.document import CodeBlocks, Document
 from echo_cpu.reading.documents.gutenberg import mark_gutenberg
 from echo_cpu.reading.documents.plain import read_plain
@@ -59,7 +59,7 @@ def load_document(
     if _ADDRESS.match(os.fspath(source)) and not os.path.exists(path):  # noqa: PTH110 (never raises)
         raise InputError(
             f"{os.fspath(source)} is a web address, and echo-cpu does not fetch pages. "
-            "Save the page from a browser first, and read that file, perhaps with --article."
+            f"Save the page from a browser first, and read that file, perhaps with {option('article', True)}."
         )
     stated = kind or KINDS.get(path.suffix.lower())
     if stated in _BINARY and _head(path).startswith(b"%PDF-" if stated == "pdf" else b"PK"):
@@ -102,7 +102,7 @@ def parse_document(
     document = mark_gutenberg(_read_text(text, name, kind, code, article))
     if not encoding and (garbled := _GARBLED.search(text)):
         sample = " ".join(text[max(0, garbled.start() - 10) : garbled.end() + 10].split())
-        warning = f"Some of {name} looks garbled ({sample!r}). If it is, name its encoding with --encoding."
+        warning = f"Some of {name} looks garbled ({sample!r}). If it is, name its encoding with {option('encoding')}."
         return replace(document, warnings=(warning, *document.warnings))
     return document
 
@@ -111,7 +111,7 @@ def _check_options(kind: Kind | None, code: CodeBlocks, encoding: str | None) ->
     if code not in get_args(CodeBlocks):
         raise InputError(f"Code blocks can be 'skip' or 'speak', not {code!r}.")
     if kind not in (None, *get_args(Kind)):
-        raise InputError(f"Unknown format {kind!r}. For --kind, choose one of {', '.join(get_args(Kind))}.")
+        raise InputError(f"Unknown format {kind!r}. For {option('kind')}, choose one of {', '.join(get_args(Kind))}.")
     check_encoding(encoding)
 
 

@@ -1,0 +1,142 @@
+"""`Echo.read`, `Echo.say_to` and `plan`, and the choices that outlast a reading."""
+
+import errno
+import io
+import os
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+import soundfile
+
+import echo_cpu
+from echo_cpu import Echo, EchoError, InputError, plan
+from echo_cpu.cli.options import SamplingOptions
+from echo_cpu.cli.read import command
+from echo_cpu.pipeline import options
+from echo_cpu.presets import Settings
+
+QUICK = {"steps": 3, "int8": False, "drop_silence": False}
+FLAGS = ["--model", "demo", "--threads", "1", "--steps", "3", "--no-int8", "--no-drop-silence"]
+BOOK = "Foreword. [pause:1s]\n\n# One\n\nThe ferry left at dawn with nobody on board.\n\n# Two\n\nIt came back full."
+
+
+@pytest.fixture(scope="module")
+def tts():
+    return Echo.load("demo", threads=1)
+
+
+@pytest.fixture(autouse=True)
+def book(tmp_path, monkeypatch):
+    monkeypatch.setenv("ECHO_CPU_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    Path("book.md").write_text(BOOK)
+
+
+def test_python_reads_as_the_command_does(tts, run):
+    stats = tts.read("book.md", "a.flac", voice="slt", subtitles="a.srt", cache=False, **QUICK)
+    printed, _ = run("read", "book.md", "-o", "b.flac", "--voice", "slt", "--subtitles", "srt", "--json", *FLAGS)
+    assert Path("a.flac").read_bytes() == Path("b.flac").read_bytes()
+    assert Path("a.srt").read_text() == Path("b.srt").read_text() != ""
+    assert (stats.audio_seconds, stats.chunks) == (printed["audio_seconds"], 5) and stats.keys() == printed.keys()
+    assert isinstance(stats, echo_cpu.Stats) and stats.documents[0].output == "a.flac"
+
+
+def test_file_objects_serve_on_both_sides_and_chunks_are_kept(tts):
+    outputs = io.BytesIO(), io.BytesIO()
+    reused = [tts.read(io.BytesIO(BOOK.encode()), each, format="wav", **QUICK).reused_chunks for each in outputs]
+    assert reused == [0, 5] and outputs[0].getvalue() == outputs[1].getvalue()
+    assert outputs[0].getvalue().startswith(b"RIFF")
+
+
+def test_a_plan_shows_what_would_be_read():
+    outline = plan("book.md", speed=2)
+    assert [(c.number, c.title, c.first_chunk) for c in outline.chapters] == [
+        (1, None, 1),
+        (2, "One", 2),
+        (3, "Two", 4),
+    ]
+    assert [chunk.text for chunk in outline.chunks[-2:]] == ["[S1] Two.", "[S1] It came back full."]
+    assert sum(chapter.expected_seconds for chapter in outline.chapters) == pytest.approx(
+        outline.expected_audio_seconds, abs=0.05
+    )
+    assert outline.expected_audio_seconds == pytest.approx(plan("book.md").expected_audio_seconds / 2, abs=0.01)
+    assert plan("book.md", cfg_text=2, guidance="joint", cfg_scale=3).warnings[0].startswith("cfg_text has no effect")
+
+
+def test_a_folder_reports_its_failures_and_reads_the_rest(tts, caplog):
+    Path("in").mkdir()
+    Path("in/a.txt").write_text("...")
+    Path("in/b.txt").write_text("Hello.")
+    finished = []
+    stats = tts.read("in", "out", on_document=finished.append, **QUICK)
+    assert list(stats.failures) == list(plan("in").failures) == [str(Path("in/a.txt"))] and "Skipped" in caplog.text
+    assert finished == stats.documents and soundfile.info(finished[0].output).duration == stats.audio_seconds
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"output": "a.wav", "sped": 2}, "no setting 'sped'"),
+        ({"output": "a.wav", "redo": [6]}, "1 to 5"),
+        ({"output": "a.wav", "redo": [1], "cache": False}, "cannot go with cache=False"),
+        ({"output": "a.wav", "cfg_min_t": 2}, "^cfg_min_t must"),
+        ({"output": io.StringIO()}, "binary file object"),
+        ({"output": "book.md", "format": "wav"}, "an input"),
+        ({}, "play=True"),
+    ],
+)
+def test_bad_input_is_refused_in_pythons_words_before_a_model_is_looked_for(arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        Echo.lazy("nobody/nothing").read("book.md", **arguments)
+
+
+def test_every_flag_and_every_setting_has_a_keyword():
+    flags = set(command.__annotations__) - {"source", "output", "voice", "dry_run", "as_json"}
+    assert flags - set(Echo.load.__annotations__) <= echo_cpu.ReadOptions.__annotations__.keys()
+    assert (
+        list(options.SamplingOptions.__annotations__) == list(asdict(SamplingOptions())) == list(asdict(Settings()))[1:]
+    )
+
+
+def test_a_stopped_redo_goes_on_from_its_finished_retake(tts):
+    def stop(progress):
+        if progress.chunk > 3:
+            raise KeyboardInterrupt
+
+    tts.read("book.md", "first.wav", "slt", **QUICK)
+    with pytest.raises(KeyboardInterrupt):
+        tts.read("book.md", "a.wav", "slt", redo=[2, 5], on_progress=stop, **QUICK)
+    assert tts.read("book.md", "a.wav", "slt", redo=[2, 5], **QUICK).reused_chunks == 4
+    assert tts.read("book.md", "b.wav", "slt", redo=[2, 5], **QUICK).reused_chunks == 3
+    assert len({Path(name).read_bytes() for name in ("first.wav", "a.wav", "b.wav")}) == 3
+
+
+def test_redo_choices_outlast_the_cache_and_hold_no_text(tts, run):
+    tts.read("book.md", "redone.wav", "slt", redo=[3], **QUICK)
+    run("cache", "clear")
+    assert tts.read("book.md", "again.wav", "slt", **QUICK).reused_chunks == 0
+    assert Path("again.wav").read_bytes() == Path("redone.wav").read_bytes()
+    (kept,) = Path("home/redo").iterdir()
+    assert "ferry" not in kept.read_text()
+
+    kept.write_text('{"version": 2}')
+    with pytest.raises(EchoError, match="from a newer echo-cpu"):
+        tts.read("book.md", "again.wav", "slt", **QUICK)
+    shutil.rmtree("home/redo")
+    assert tts.read("book.md", "plain.wav", "slt", **QUICK).reused_chunks == 4
+
+
+def test_subtitles_on_a_full_disk_leave_the_earlier_files(tts, monkeypatch):
+    def full_for_subtitles(descriptor, fsync=os.fsync):
+        if os.fstat(descriptor).st_size < 200:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        fsync(descriptor)
+
+    for name in ("a.wav", "a.srt"):
+        Path(name).write_text("earlier")
+    monkeypatch.setattr(os, "fsync", full_for_subtitles)
+    with pytest.raises(EchoError, match=r"Could not write 'a.srt': No space left"):
+        tts.say_to("Hello.", "a.wav", subtitles="srt", **QUICK)
+    assert Path("a.wav").read_text() == Path("a.srt").read_text() == "earlier" and not list(Path().glob(".*.part"))
