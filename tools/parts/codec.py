@@ -25,6 +25,8 @@ def codec() -> Rounds:
 
     decoders = {"auto": functools.partial(decode, False), "fp32": functools.partial(decode, True)}
     seconds(**decoders)  # loads them
+    for _ in range(3):  # TorchScript optimises upstream's Snake on its third call
+        inference.ae_decode(*theirs, latents[None, :4])
     while True:
         times = seconds(
             **decoders,
