@@ -1,4 +1,6 @@
-"""Time the `book` workload beside release 269069f, in turns, on full-size random weights.
+"""Time the `book` workload beside release 269069f, on full-size random weights.
+
+The two take turns chunk by chunk, so that a machine's drift falls on both alike.
 
 git worktree add ../release 269069f && (cd ../release && python setup.py build_ext --inplace)
 python -m tools.bench_release ../release --out results
@@ -62,10 +64,11 @@ def main() -> None:
         frames = {words: assumed_frames(words) for words in TEXTS[BOOK]}
         book = {"text": book_document(), "frames": frames, "preset": PRESET, "voice": voice.samples.tolist()}
         ask(book | {"threads": machine["threads"], "builds": runnable_builds()})
+        ours.between_chunks = lambda: ask("go on")
         timings: dict[Case, list[Timing]] = {case: [], theirs: []}
         for _ in range(arguments.repeats):
             timings[case].append(ours.run(case))
-            timings[theirs].append(_timing(ask("read")))
+            timings[theirs].append(_timing(ask("finish")))
             print({each.label: round(done[-1].seconds, 1) for each, done in timings.items()}, flush=True)
             run = describe_run(setup, {"cpu": ours}, timings) | {"no_gpu": None, "date": date.today().isoformat()}
             run["command"] = "python -m tools.bench_release ../release --out results"

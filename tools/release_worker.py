@@ -1,6 +1,7 @@
 """The other side of `bench_release`. It runs inside a checkout of release 269069f, and so uses that release's names.
 
-It reads a JSON line that describes the book, and then answers each further line with the timing of one reading.
+It reads a JSON line that describes the book, and then speaks one chunk for each further line. It answers the
+last chunk of a reading with that reading's stats.
 """
 
 import importlib
@@ -20,7 +21,7 @@ def old(module: str) -> Any:
 
 
 def main() -> None:
-    book, workload = json.loads(input()), old("bench.speed.workload")
+    book = json.loads(input())
     builds = old("kernels.native.library").BUILDS
     for name in builds.keys() - set(book["builds"]):  # the release knows no cap to VNNI
         del builds[name]
@@ -41,12 +42,26 @@ def main() -> None:
     print(json.dumps("ready"), flush=True)
 
     for _ in sys.stdin:
-        with tempfile.TemporaryDirectory() as folder, workload.peak_memory() as peak:
-            start = time.perf_counter()
-            stream = old("stream").Stream(engine, old("request").Request(book["text"], voice, preset=book["preset"]))
-            old("reading.output").Output(Path(folder, "book.wav")).write(stream)
-            total = time.perf_counter() - start - stream.stats.load_seconds
-        print(json.dumps({**asdict(stream.stats), "total": total, "peak_bytes": peak[0]}), flush=True)
+        print(json.dumps(_read(engine, old("request").Request(book["text"], voice, preset=book["preset"]))), flush=True)
+
+
+def _read(engine: Any, request: Any) -> dict[str, Any]:
+    chunk, paused = 1, 0.0
+
+    def take_turns(progress: Any) -> None:
+        nonlocal chunk, paused
+        if progress.chunk > chunk:
+            chunk, paused = progress.chunk, paused - time.perf_counter()
+            print(json.dumps("your turn"), flush=True)
+            input()
+            paused += time.perf_counter()
+
+    with tempfile.TemporaryDirectory() as folder, old("bench.speed.workload").peak_memory() as peak:
+        start = time.perf_counter()
+        stream = old("stream").Stream(engine, request, on_progress=take_turns)
+        old("reading.output").Output(Path(folder, "book.wav")).write(stream)
+        total = time.perf_counter() - start - stream.stats.load_seconds - paused
+    return {**asdict(stream.stats), "total": total, "peak_bytes": peak[0]}
 
 
 if __name__ == "__main__":

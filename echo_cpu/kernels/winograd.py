@@ -14,6 +14,7 @@ from .interface import ConvWeights
 
 TAPS, GROUP, PLANES = 7, 4, 7
 # With infinity as the seventh. Of the symmetric sets on a coarse grid, this magnifies rounding errors least: 9.4 dB.
+# native/winograd.h relies on the pairs.
 POINTS = (1 / 3, -1 / 3, 0.8, -0.8, 2, -2)
 
 

@@ -3,7 +3,7 @@
 import io
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +20,7 @@ from ...engine.generation import Latents
 from ...engine.sampling import guidance, schedule
 from ...meter import Meter
 from ...pipeline.caching import encoded
+from ...pipeline.progress import Progress
 from ...units import FRAME_RATE
 from ...voices.voice import Voice
 from ..ablations import as_options
@@ -47,6 +48,7 @@ class Ours:
         self.engine, self.voice, self.seed = engine, voice, seed
         self.speaker = None if voice is None else encoded(voice, engine, None)
         self.load_seconds = 0.0
+        self.between_chunks: Callable[[], object] = lambda: None  # for another contender's turn, which is not timed
         if engine.checkpoint.name == "synthetic":
             engine.ending_of, engine.assumes_foresight = AssumedEnding, True
 
@@ -103,11 +105,24 @@ class Ours:
 
     def _read(self, case: Case) -> Timing:
         """From a document to a WAV file, as `read --no-cache` does. The pauses do not count as speech."""
+        chunk, paused = 1, 0.0
+
+        def take_turns(progress: Progress) -> None:
+            nonlocal chunk, paused
+            if progress.chunk > chunk:
+                chunk, paused = progress.chunk, paused - time.perf_counter()
+                self.between_chunks()
+                paused += time.perf_counter()
+
         with self._metered(case), tempfile.TemporaryDirectory() as folder:
             document, start = io.BytesIO(book_document().encode()), time.perf_counter()
-            options: dict[str, Any] = as_options(case.settings) | {"seed": self.seed, "cache": False}
+            options: dict[str, Any] = as_options(case.settings) | {
+                "seed": self.seed,
+                "cache": False,
+                "on_progress": take_turns,
+            }
             stats = Echo(self.engine).read(document, Path(folder, "book.wav"), self.voice, **options)
-            total = time.perf_counter() - start - stats.load_seconds
+            total = time.perf_counter() - start - stats.load_seconds - paused
         seconds, first_audio = stats.audio_seconds - BOOK_PAUSE * (stats.chunks - 1), stats.first_audio_seconds or 0
         return Timing(stats.stages, seconds, stats.passes, stats.precision, first_audio, stats.retries, total=total)
 

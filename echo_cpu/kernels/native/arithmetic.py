@@ -52,7 +52,7 @@ class NativeArithmetic(Arithmetic):
     def prepare_heads(self, x: Tensor, gain: Tensor | None, rope: Tensor | None, rotated: int) -> Tensor:
         batch, rows, heads, size = x.shape
         job = Heads(rows=batch * rows, heads=heads, head_size=size, eps=RMS_EPS)
-        job.x = _strided(x.view(batch * rows, heads, size), heads, size)
+        job.x = _strided(x.view(batch * rows, heads, size), (batch * rows, heads, size))
         job.gain = _address(gain, heads * size)
         if rope is not None:
             job.rope, job.positions, job.rotated_heads = _address(rope, rows * size), rows, rotated
@@ -69,25 +69,23 @@ class NativeArithmetic(Arithmetic):
         gate: Tensor | None = None,
         window: int | None = None,
     ) -> Tensor:
-        batch, rows, heads, size = queries.shape
-        out = _buffers.empty(batch, rows, heads, size)
+        shape = batch, rows, heads, size = queries.shape
+        out = _buffers.empty(*shape)
+        if len(contexts) != batch:
+            raise ValueError(f"expected contexts for a batch of {batch}, not {len(contexts)}")
+        job = Attention(rows=rows, heads=heads, head_size=size, window=window or 0)
         for i, context in enumerate(contexts if rows else ()):
-            parts = [
-                jobs.KeyValues(keys=_strided(k, heads, size), values=_strided(v, heads, size), rows=len(k))
-                for k, v in (*context, (keys[i], values[i]))
-                if len(k)
-            ]
-            job = Attention(
-                queries=_strided(queries[i], heads, size),
-                gate=Strided() if gate is None else _strided(gate[i], heads, size),
-                out=_strided(out[i], heads, size),
-                rows=rows,
-                heads=heads,
-                head_size=size,
-                parts=(jobs.KeyValues * len(parts))(*parts),
-                part_count=len(parts),
-                window=window or 0,
-            )
+            parts = (jobs.KeyValues * (len(context) + 1))()
+            for part, (k, v) in zip(parts, context, strict=False):
+                if count := k.shape[0]:
+                    part.keys, part.values = _strided(k, (count, heads, size)), _strided(v, (count, heads, size))
+                    part.rows = count
+            own = parts[len(context)]
+            own.keys, own.values, own.rows = _strided(keys, shape, i), _strided(values, shape, i), rows
+            job.queries, job.out = _strided(queries, shape, i), _strided(out, shape, i)
+            if gate is not None:
+                job.gate = _strided(gate, shape, i)
+            job.parts, job.part_count = parts, len(parts)
             self.library.run("attend", self.precision, job)
         return out.flatten(2)
 
@@ -198,8 +196,10 @@ def _address(x: Tensor | None, count: int) -> int | None:
     return x.data_ptr()
 
 
-def _strided(x: Tensor, heads: int, size: int) -> Strided:
-    dense = x.stride(2) == 1 and (heads == 1 or x.stride(1) == size)
-    if x.dtype != torch.float32 or not x.is_cpu or x.shape[1:] != (heads, size) or not dense:
-        raise ValueError(f"expected fp32 rows of {heads} x {size}, not {x.dtype} {tuple(x.shape)}")
-    return Strided(data=x.data_ptr(), stride=x.stride(0))
+def _strided(x: Tensor, shape: tuple[int, ...], entry: int = 0) -> Strided:
+    """For [rows, heads, size], or for one entry of a batch of those. Indexing the tensor would take much longer."""
+    strides = x.stride()
+    is_dense = strides[-1] == 1 and (shape[-2] == 1 or strides[-2] == shape[-1])
+    if x.dtype != torch.float32 or not x.is_cpu or x.shape != shape or not is_dense:
+        raise ValueError(f"expected fp32 {tuple(shape)} with dense rows, not {x.dtype} {tuple(x.shape)}")
+    return Strided(data=x.data_ptr() + 4 * entry * strides[0], stride=strides[-3])

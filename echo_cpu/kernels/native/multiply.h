@@ -21,6 +21,7 @@ void multiply_tiles(const Slice& s) {
             tile.run({
                 .rows = s.rows + r * BLOCK,
                 .row_stride = s.row_stride,
+                .row_count = s.row_count - r,
                 .panel = piece + HEADER<Format>,
                 .blocks = s.blocks,
                 .row_scales = s.row_scales + r,

@@ -11,6 +11,7 @@ constexpr Index PANEL = 2 * LANES;  // columns in a tile
 struct TileJob {
     const Word* rows;  // [block][row][BLOCK], with blocks `row_stride` words apart
     Index row_stride;
+    Index row_count;    // that are wanted; the rest of the tile may be computed or not
     const Word* panel;  // [word][PANEL]
     Index blocks;
     const float* row_scales;
@@ -54,6 +55,9 @@ struct RegisterTile : NoUnit {
 // A product calls `run` for each tile, and `finish` before it reads the sums.
 template <class Format>
 struct Tile : RegisterTile {
+    static INLINE void run(const TileJob job) { job.row_count > ROWS / 2 ? run<ROWS>(job) : run<ROWS / 2>(job); }
+
+    template <Index ROWS>
     static INLINE void run(const TileJob job) {
         Words left[ROWS], right[ROWS];
         UNROLL for (Index r = 0; r < ROWS; r++) {
