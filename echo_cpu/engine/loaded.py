@@ -11,6 +11,7 @@ from torch import Tensor
 from ..errors import CheckpointError
 from ..kernels.cpu import available_memory
 from ..kernels.interface import Arithmetic, Store
+from ..kernels.threads import thread_count
 from ..meter import current_meter
 from ..model.codec import Decoder, Encoder
 from ..model.dit import Dit
@@ -35,7 +36,7 @@ KEPT_FIRST_PASSES = 80  # a book has 33 sizes of window, and a pass of the large
 class LoadedModel:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
-        self._lock, self._store = ProcessLock(), PackedStore()
+        self._lock, self._store = ProcessLock(), PackedStore(thread_count())
         self._loaded: dict[tuple[str, Mix], Any] = {}
         # In these, the least recently used comes first.
         self._schedules: dict[Hashable, dict[float, Tensor]] = {}

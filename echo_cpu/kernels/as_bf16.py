@@ -40,7 +40,7 @@ class AsBf16(Arithmetic):
         return _unfused(product)
 
     def convolution(self, conv: ConvWeights) -> Convolution:
-        layer = self.precise.convolution(replace(conv, weight=conv.weight.bfloat16(), snake=None))
+        layer = self.precise.convolution(replace(conv, read=lambda: conv.read().bfloat16(), snake=None))
 
         def snake(x: Tensor) -> Tensor:
             if conv.snake is None:

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -39,11 +39,16 @@ class KeyValues(NamedTuple):
 class ConvWeights:
     """The weights of a causal convolution with stride 1, in any float type."""
 
-    weight: Tensor  # [out, taps, in]
+    shape: tuple[int, ...]  # [out, taps, in]
+    read: Callable[[], Tensor]  # gives the weight, which takes time, and is not needed if its packed form is stored
     bias: Tensor
     dilation: int = 1
     snake: Tensor | None = None  # alpha [in] of a Snake applied to the input
     may_transform: bool = False  # whether speed is worth 10 dB of precision; see winograd.py
+
+    @classmethod
+    def of(cls, weight: Tensor, *others: Any, **named: Any) -> "ConvWeights":
+        return cls(weight.shape, lambda: weight, *others, **named)
 
 
 class Linear(Protocol):

@@ -132,10 +132,10 @@ class _Convolution:
         self.transformed = blas and winograd.suits(conv, least_channels=192)
         if self.transformed:
             self.weight = rearrange(
-                winograd.transform_weights(conv.weight), "point out half inp -> point half inp out"
+                winograd.transform_weights(conv.read()), "point out half inp -> point half inp out"
             ).contiguous()
         else:  # [rows, channels] is a channels-last image one pixel high, which oneDNN takes without a copy
-            weight = conv.weight.to(ops.device, ops.dtype, copy=True).contiguous()
+            weight = conv.read().to(ops.device, ops.dtype, copy=True).contiguous()
             self.weight = rearrange(weight[:, None], "out height taps inp -> out inp height taps")
         self.bias = ops.keep(conv.bias).to(ops.dtype)
         alpha = None if conv.snake is None else ops.keep(conv.snake)

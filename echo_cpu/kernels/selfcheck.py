@@ -38,8 +38,8 @@ def _probe(ops: Arithmetic) -> list[Tensor]:
     weight[1], x[1] = x[2], -1
     x[3, 5], x[4], x[5] = 3e4, x[4] * 1e20, x[5] * 1e-20
     plain, hidden = random(5, width), random(1, 9, 4, 2, 32)
-    conv = ConvWeights(random(40, 3, width) / 40, random(40), 2, random(width) + 3)
-    wide = ConvWeights(random(64, 7, 64) / 20, random(64), 3, random(64) + 3, may_transform=True)
+    conv = ConvWeights.of(random(40, 3, width) / 40, random(40), 2, random(width) + 3)
+    wide = ConvWeights.of(random(64, 7, 64) / 20, random(64), 3, random(64) + 3, may_transform=True)
     q, k, v, gate = hidden.unbind(2)
     q = ops.prepare_heads(q, random(2, 32), random(9, 16, 2) / 2, 1)
     return [

@@ -31,7 +31,7 @@ OUTPUT = FILTER.T.contiguous()
 
 def suits(conv: ConvWeights, least_channels: int) -> bool:
     """Whether it has the form of the decoder's layers, and the channels for its products to outweigh the transforms."""
-    out, taps, width = conv.weight.shape
+    out, taps, width = conv.shape
     whole = out % 32 == 0 and width % 32 == 0 and min(out, width) >= least_channels
     return conv.may_transform and conv.snake is not None and taps == TAPS and whole
 

@@ -53,16 +53,16 @@ class Conv:
         may_transform: bool = False,
     ) -> None:
 
-        def weights() -> ConvWeights:
+        def read() -> Tensor:
             if up > 1:  # transposed: the kernel's later part meets the earlier row
-                weight = rearrange(w["conv.weight"], "inp out (taps up) -> (up out) taps inp", up=up).flip(1)
-            else:
-                weight = rearrange(w["conv.weight"], "out inp (taps down) -> out taps (down inp)", down=down)
-            snake = None if alpha is None else alpha.flatten().repeat(down)
-            return ConvWeights(weight, w["conv.bias"].repeat(up), dilation, snake, may_transform)
+                return rearrange(w["conv.weight"], "inp out (taps up) -> (up out) taps inp", up=up).flip(1)
+            return rearrange(w["conv.weight"], "out inp (taps down) -> out taps (down inp)", down=down)
 
-        self.convolve = w.convolution(weights)
-        self.down, self.up, self.past = down, up, (w.shape("conv.weight")[2] // (down * up) - 1) * dilation
+        stored, bias = w.shape("conv.weight"), w["conv.bias"].repeat(up)
+        taps, width = stored[2] // (down * up), stored[0] if up > 1 else stored[1] * down
+        snake = None if alpha is None else alpha.flatten().repeat(down)
+        self.convolve = w.convolution(ConvWeights((len(bias), taps, width), read, bias, dilation, snake, may_transform))
+        self.down, self.up, self.past = down, up, (taps - 1) * dilation
 
     def __call__(self, x: Tensor, state: State, add_to: Tensor | None = None) -> Tensor:
         x = x.reshape(len(x) // self.down, -1)

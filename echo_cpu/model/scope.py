@@ -62,8 +62,8 @@ class Scope:
     def mlp(self) -> tuple[Linear, Linear]:
         return self._layer("w1+w3", lambda ops: ops.swiglu(self["w1.weight"], self["w3.weight"])), self.linear("w2")
 
-    def convolution(self, weights: Callable[[], ConvWeights]) -> Convolution:
-        return self._layer("conv", lambda ops: ops.convolution(weights()))
+    def convolution(self, weights: ConvWeights) -> Convolution:
+        return self._layer("conv", lambda ops: ops.convolution(weights))
 
     def _layer(self, name: str, recipe: Recipe) -> Layer:
         return self.build(self.prefix + name, recipe) if self.build else recipe(self.ops)

@@ -6,6 +6,7 @@ A file is 32-bit words followed by a checksum of its key and those words. docs/f
 import logging
 import mmap
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ import xxhash
 from .bounded import BoundedFolder, size_limit
 from .cache import digest
 from .files import cache_dir, replacing
+from .pages import as_floats
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +23,7 @@ VERSION = 1
 DEFAULT_GB = 8.0
 SMALLEST = 1 << 21  # bytes; less is packed again sooner than it is opened and checked
 _CHECKSUM_BYTES = 16
+_STRIPE = 1 << 19  # words
 
 
 def packed_limit() -> int:
@@ -28,7 +31,8 @@ def packed_limit() -> int:
 
 
 class PackedStore:
-    def __init__(self) -> None:
+    def __init__(self, threads: int) -> None:
+        self._threads = threads
         self._files = BoundedFolder(cache_dir() / "weights", packed_limit(), ["packed"])
         self._has_warned = False
 
@@ -49,8 +53,8 @@ class PackedStore:
                 memory = mmap.mmap(file.fileno(), 4 * count + _CHECKSUM_BYTES, access=mmap.ACCESS_READ)
         except (OSError, ValueError):  # absent or cut short
             return None
-        words = np.frombuffer(memory, np.float32, count)
-        if memory[-_CHECKSUM_BYTES:] != _checksum(path, words):
+        words = as_floats(memory, count)
+        if memory[-_CHECKSUM_BYTES:] != self._checksum(path, words):
             return None
         self._files.mark_used(path)
         return words
@@ -61,7 +65,7 @@ class PackedStore:
                 # The checksum finds what a crash leaves unwritten, so there is no need to wait for the disk.
                 with replacing(path, sync=False) as scratch, scratch.open("wb") as file:
                     file.write(words.data)
-                    file.write(_checksum(path, words))
+                    file.write(self._checksum(path, words))
                 return True
             cause = "there is no room, on the disk or within ECHO_CPU_WEIGHTS_GB"
         except OSError as error:
@@ -71,6 +75,8 @@ class PackedStore:
             log.warning("Cannot keep the packed weights in %r: %s. Each start will be slower.", str(path.parent), cause)
         return False
 
-
-def _checksum(path: Path, words: np.ndarray) -> bytes:
-    return xxhash.xxh3_128_digest(words.data, seed=int(path.stem[:16], 16))
+    def _checksum(self, path: Path, words: np.ndarray) -> bytes:
+        """Of the checksums of its stripes, so that several threads can share the work."""
+        stripes = (words[start : start + _STRIPE].data for start in range(0, len(words), _STRIPE))
+        with ThreadPoolExecutor(self._threads) as pool:
+            return xxhash.xxh3_128_digest(path.stem.encode() + b"".join(pool.map(xxhash.xxh3_128_digest, stripes)))

@@ -92,7 +92,7 @@ def test_a_full_disk_costs_one_warning(start, home, monkeypatch, caplog, known):
     if known == "beforehand":
         monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
     else:
-        monkeypatch.setattr(packed, "_checksum", full)  # which comes after a file's words
+        monkeypatch.setattr(packed.PackedStore, "_checksum", full)  # which comes after a file's words
     assert start()[0] == samples
     assert caplog.text.count("Cannot keep the packed weights") == 1
     assert all(path.stat().st_size < 200_000 and path.suffix == ".packed" for path in files(home))

@@ -94,7 +94,7 @@ def test_swiglu(ops, m, k, n):
 )
 def test_convolution(ops, m, k, n, shape, snake):
     taps, dilation = shape
-    kernel = ConvWeights(weight(n, taps, k), random(n), dilation, random(k, seed=2) * 3 if snake else None)
+    kernel = ConvWeights.of(weight(n, taps, k), random(n), dilation, random(k, seed=2) * 3 if snake else None)
     history = random((taps - 1) * dilation, k, seed=3)
     assert_close(ops, lambda ops: ops.convolution(kernel)(random(m, k) * 2, history, random(m, n, seed=4)))
 
@@ -109,7 +109,7 @@ def test_winograd_convolution(ops, m, channels, dilation):
     k, n = channels
 
     def compute(each):
-        kernel = ConvWeights(weight(n, 7, k), random(n), dilation, random(k, seed=2) * 3, may_transform=each is ops)
+        kernel = ConvWeights.of(weight(n, 7, k), random(n), dilation, random(k, seed=2) * 3, may_transform=each is ops)
         return each.convolution(kernel)(random(m, k) * 2, random(6 * dilation, k, seed=3), random(m, n, seed=4))
 
     assert_close(ops, compute, allowance=6 if ops.precision == "int16" else 0)
@@ -118,7 +118,7 @@ def test_winograd_convolution(ops, m, channels, dilation):
 def test_winograd_in_torch_equals_the_plain_convolution():
     x, history = random(101, 192), random(54, 192, seed=3)
     plain, transformed = (
-        FP32.convolution(ConvWeights(weight(224, 7, 192), random(224), 9, random(192, seed=2), may))(x, history)
+        FP32.convolution(ConvWeights.of(weight(224, 7, 192), random(224), 9, random(192, seed=2), may))(x, history)
         for may in (False, True)
     )
     assert 110 < snr_db(plain, transformed) < math.inf

@@ -1,6 +1,6 @@
 """The arithmetic on the native kernels: int16, bf16 or int8 products between fp32 tensors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 
 import numpy as np
@@ -12,7 +12,7 @@ from ..interface import RMS_EPS, Arithmetic, Convolution, ConvWeights, KeyValues
 from ..pointwise import inverse_alpha
 from ..threads import torch_threads
 from . import jobs
-from .buffers import Buffers, aligned
+from .buffers import Buffers, own_pages
 from .jobs import Attention, Heads, Packing, Product, Strided
 from .library import Library
 
@@ -37,16 +37,23 @@ class NativeArithmetic(Arithmetic):
         return NativeArithmetic(self.library, self.precision, store)
 
     def linear(self, *weights: Tensor, bias: Tensor | None = None) -> Linear:
-        return _Product(self, [weight[:, None] for weight in weights], bias).linear
+        shape = sum(map(len, weights)), 1, weights[0].shape[1]
+        return _Product(self, shape, lambda: weights, bias).linear
 
     def swiglu(self, w1: Tensor, w3: Tensor) -> Linear:
-        return _Product(self, [w1[:, None], w3[:, None]], swiglu=True).linear
+        return _Product(self, (len(w1), 1, w1.shape[1]), lambda: (w1, w3), swiglu=True).linear
 
     def convolution(self, conv: ConvWeights) -> Convolution:
         # The other formats have too few bits to spare.
         transformed = self.precision == "int16" and winograd.suits(conv, least_channels=64)
         return _Product(
-            self, [conv.weight], conv.bias, dilation=conv.dilation, alpha=conv.snake, transformed=transformed
+            self,
+            conv.shape,
+            lambda: [conv.read()],
+            conv.bias,
+            dilation=conv.dilation,
+            alpha=conv.snake,
+            transformed=transformed,
         ).convolve
 
     def prepare_heads(self, x: Tensor, gain: Tensor | None, rope: Tensor | None, rotated: int) -> Tensor:
@@ -91,12 +98,13 @@ class NativeArithmetic(Arithmetic):
 
 
 class _Product:
-    """Packed weights, from tensors [out, taps, in]."""
+    """Packed weights of the `shape` [out, taps, in], from the tensors that `read` gives, side by side."""
 
     def __init__(
         self,
         ops: NativeArithmetic,
-        weights: list[Tensor],
+        shape: tuple[int, ...],
+        read: Callable[[], Sequence[Tensor]],
         bias: Tensor | None = None,
         *,
         swiglu: bool = False,
@@ -105,12 +113,11 @@ class _Product:
         transformed: bool = False,
     ) -> None:
         self.ops = ops
-        _, taps, self.width = weights[0].shape
+        self.out_width, taps, self.width = shape
         self.past = (taps - 1) * dilation
-        self.out_width = len(weights[0]) if swiglu else sum(len(weight) for weight in weights)
 
         columns = _round_up(2 * _round_up(self.out_width, SWIGLU_RUN) if swiglu else self.out_width, COLUMN_UNIT)
-        self.packed = _packed(ops, weights, columns, swiglu, transformed)
+        self.packed = _packed(ops, (columns, taps, self.width), read, swiglu, transformed)
         self.job = Product(weights=self.packed.ctypes.data, columns=columns, width=self.width, taps=taps)
         self.job.dilation, self.job.swiglu = dilation, swiglu
         self.job.out_width, self.job.eps = self.out_width, RMS_EPS
@@ -154,19 +161,20 @@ def _round_up(count: int, unit: int) -> int:
     return count + -count % unit
 
 
-def _packed(ops: NativeArithmetic, weights: list[Tensor], columns: int, swiglu: bool, transformed: bool) -> np.ndarray:
-    """Stored weights are found from the tensors' shapes alone, so their values are never read."""
-    _, taps, width = weights[0].shape
+def _packed(
+    ops: NativeArithmetic, shape: tuple[int, ...], read: Callable[[], Sequence[Tensor]], swiglu: bool, transformed: bool
+) -> np.ndarray:
+    columns, taps, width = shape
     if transformed:
         columns, taps = winograd.PLANES * columns, 2
     job = Packing(columns=columns, width=width, taps=taps)
     count = ops.library.packed_words(ops.precision, job)
 
     def pack() -> np.ndarray:
-        sources = list(winograd.transform_weights(weights[0])) if transformed else weights
+        sources = list(winograd.transform_weights(read()[0])) if transformed else read()
         job.bf16 = all(source.dtype == torch.bfloat16 for source in sources)
         sources = [(source if job.bf16 else source.float()).contiguous() for source in sources]
-        addresses, words = _column_addresses(sources, swiglu), aligned(count)
+        addresses, words = _column_addresses(sources, swiglu), own_pages(count)
         job.sources, job.weights = addresses.ctypes.data, words.ctypes.data
         ops.library.run("pack", ops.precision, job)
         return words

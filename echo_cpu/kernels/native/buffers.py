@@ -5,12 +5,15 @@ the product that fills them. numpy also asks for huge pages, which torch does no
 """
 
 import math
+import mmap
 import weakref
 from collections import defaultdict, deque
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from ...storage.pages import as_floats
 
 SMALL = 1 << 15  # floats; the allocator reuses blocks below this by itself
 LINE = 16  # floats in a cache line
@@ -21,6 +24,11 @@ def aligned(count: int) -> np.ndarray:
     memory = np.empty(count + LINE, np.float32)
     start = -(memory.ctypes.data // 4) % LINE
     return memory[start : start + count]
+
+
+def own_pages(count: int) -> np.ndarray:
+    """Room that goes back to the system when it is let go. The allocator would keep up to a gigabyte of old weights."""
+    return as_floats(mmap.mmap(-1, 4 * count, access=mmap.ACCESS_COPY), count)
 
 
 class Buffers:
