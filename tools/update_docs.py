@@ -3,6 +3,7 @@
 Each block between `<!-- results:NAME -->` and `<!-- /results -->` is replaced by the function of that name.
 """
 
+import functools
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -10,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from echo_cpu.bench.speed import chart, results
-from echo_cpu.bench.speed.cases import RECIPE
-from echo_cpu.bench.speed.report import Run, markdown_table, method, yardstick
-from echo_cpu.bench.speed.workload import TEXTS
+from echo_cpu.bench.speed.report import Run, markdown_table, yardstick
+from echo_cpu.bench.speed.workload import BOOK
+
+from .bench_parts import PARTS
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "results"
@@ -27,12 +29,9 @@ def _machines() -> list[dict[str, Any]]:
     return [results.load(path) for path in sorted(RESULTS.glob("*-threads-*.json"))]
 
 
-def _runs(*presets: str) -> Iterator[tuple[dict[str, Any], Run]]:
-    """Those that have a row for each of these presets, with their machine's record."""
-    for record in _machines():
-        for run in record["runs"]:
-            if set(presets) <= {row["preset"] for row in run["rows"]}:
-                yield record, run
+def _runs() -> Iterator[tuple[dict[str, Any], Run]]:
+    """Each with its machine's record."""
+    return ((record, run) for record in _machines() for run in record["runs"])
 
 
 def _name(record: dict[str, Any]) -> str:
@@ -40,59 +39,36 @@ def _name(record: dict[str, Any]) -> str:
 
 
 def headline() -> str:
-    lines = [["Xeon server", "Against", *(f"{name.title()} text" for name in TEXTS)]]
-    for record, run in _runs("fast", RECIPE):
-        for device, opponent in (("cpu", "the recipe"), ("hybrid", "upstream's hybrid")):
-            rows = {row["text"]: row for row in run["rows"] if (row["preset"], row["device"]) == ("fast", device)}
-            cells = dict.fromkeys(TEXTS, "")
-            for text, row in rows.items():
-                if other := yardstick(run, row):
-                    cells[text] = f"RTF {row['rtf']:.2f}, {other['rtf'] / row['rtf']:.1f}x"
-            if rows:
-                gpu = f", with an {record['machine']['gpu']}" if device == "hybrid" else ""
-                lines.append([_name(record) + gpu, opponent, *cells.values()])
+    lines = [["Xeon server", "A minute of speech takes", "Spread", "Against release 269069f"]]
+    for record, run in _runs():
+        for row in (row for row in run["rows"] if (row["text"], row["preset"]) == (BOOK, "clone-safe")):
+            gpu = f", with an {record['machine']['gpu']}" if row["device"] == "hybrid" else ""
+            gain = f"{other['rtf'] / row['rtf']:.2f} times as fast" if (other := yardstick(run, row)) else ""
+            lines.append([_name(record) + gpu, f"{60 * row['rtf']:.0f} s", f"{row['spread']:.0%}", gain])
     return markdown_table(lines)
 
 
 def speed() -> str:
-    sections = []
-    for record in _machines():
-        runs = [run for run in record["runs"] if all(row["preset"] != "turbo" for row in run["rows"])]
-        heading = f"### {results.title(record['machine'])}"
-        sections += [heading, *map(results.describe, runs)] if runs else []
-    return "\n\n".join(sections)
+    records = (record for record in _machines() if record["runs"])
+    sections = (
+        [f"### {results.title(record['machine'])}", *map(results.describe, record["runs"])] for record in records
+    )
+    return "\n\n".join(part for section in sections for part in section)
 
 
-def parts() -> str:
+def part(name: str) -> str:
+    """The figures of one part of bench_parts, with a column for each machine that it ran on."""
     columns = {
-        _name(record): {name: value for part in record["parts"].values() for name, value in part.items()}
+        _name(record): {
+            figure: f"{value:.4g} ({record['spreads'][name][figure]:.0%})"
+            for figure, value in record["parts"][name].items()
+        }
         for record in _machines()
-        if "parts" in record
+        if name in record.get("parts", {})
     }
-    names = dict.fromkeys(name for figures in sorted(columns.values(), key=len, reverse=True) for name in figures)
-    rows = [[name, *(f"{c[name]:.4g}" if name in c else "" for c in columns.values())] for name in names]
-    return markdown_table([["", *columns], *rows])
-
-
-def turbo() -> str:
-    record, run = next(_runs("clone-safe", "turbo"))
-    rows = {(row["preset"], row["text"]): row for row in run["rows"]}
-    accuracy, heard = record["parts"]["accuracy"], _read("quality-demo.json")["rows"]
-    lines = [["Preset", *(f"RTF, {name}" for name in TEXTS), "One pass", "With outliers", "Demo WER"]]
-    for preset, precision in (("clone-safe", "auto"), ("turbo", "int8")):
-        wer = next(row["wer"] for row in heard if row["preset"] == preset and row["voice"])
-        lines.append(
-            [
-                f"`{preset}` ({rows[preset, 'short']['precision']})",
-                *(f"{rows[preset, text]['rtf']:.2f}" for text in TEXTS),
-                *(f"{accuracy[f'{name}, {precision} (dB)']:.0f} dB" for name in ("One pass", "One pass with outliers")),
-                f"{wer:.1%}",
-            ]
-        )
-    gains = (f"{rows['clone-safe', text]['rtf'] / rows['turbo', text]['rtf']:.2f}x" for text in TEXTS)
-    lines.append(["Speed-up", *gains, "", "", ""])
-    how = f"{results.title(record['machine'])}. {method(run)} Timings per row: {len(run['rows'][0]['repeats'])}."
-    return f"{markdown_table(lines)}\n\n    {run['command']}\n\n{how}"
+    figures = dict.fromkeys(figure for column in sorted(columns.values(), key=len, reverse=True) for figure in column)
+    rows = [[figure, *(column.get(figure, "") for column in columns.values())] for figure in figures]
+    return markdown_table([["Median (spread)", *columns], *rows])
 
 
 def server() -> str:
@@ -123,7 +99,8 @@ def reading() -> str:
     return markdown_table(lines)
 
 
-BLOCKS: dict[str, Callable[[], str]] = {f.__name__: f for f in (headline, speed, parts, turbo, server, reading)}
+BLOCKS: dict[str, Callable[[], str]] = {f.__name__: f for f in (headline, speed, server, reading)}
+BLOCKS |= {name: functools.partial(part, name) for name in PARTS}
 
 
 def pages() -> dict[Path, str]:
@@ -137,7 +114,7 @@ def pages() -> dict[Path, str]:
 def main() -> None:
     for path, text in pages().items():
         path.write_text(text, encoding="utf-8")
-    panels = [(results.title(record["machine"]), run) for record, run in _runs("fast", RECIPE)]
+    panels = [(results.title(record["machine"]), run) for record, run in _runs()]
     chart.draw(panels, ROOT / "docs/speed.png")
 
 
