@@ -6,6 +6,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from ..errors import naming_flags
 from ..presets import DESCRIPTIONS
 from ..reading.documents import parse_document
 from ..text.planning import NO_WORDS
@@ -55,7 +56,7 @@ async def about(service: Loaded) -> dict[str, Any]:
 async def text_of_document(request: Request, name: str = "The file", article: bool = False) -> dict[str, Any]:
     """`name` only tells the format, and names the file in errors."""
     data = await limited(request, MAX_UPLOAD_BYTES).body()
-    with blaming("file"):
+    with blaming("file"), naming_flags():  # what the page cannot do, the command can
         document = await run_in_threadpool(parse_document, data, name=name, article=article)
     text = "\n\n".join(passage.text for passage in document.passages if passage.text)
     if not text.strip():

@@ -68,6 +68,6 @@ def decode_text(data: bytes, name: str = "The input", encoding: str | None = Non
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise InputError(
             f"{name} is damaged, or is not text in {encoding} (see line {line}). "
-            f"Save it again as UTF-8, or name its encoding with {option('encoding')}."
+            f"Save it again as UTF-8, or name its encoding with {option('encoding', 'NAME')}."
         ) from error
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

@@ -217,6 +217,6 @@ def test_a_pipe_is_not_replaced_by_a_file(tmp_path):
 
 def test_importing_loads_nothing_heavy():
     modules = [f"echo_cpu.audio.{name}" for name in ("files", "joining", "playback", "reference", "speed")]
-    code = f"import sys, echo_cpu.voice_library, {', '.join(modules)}; print(*sys.modules)"
+    code = f"import sys, echo_cpu.voices.library, {', '.join(modules)}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"av", "torch", "sounddevice"} & set(loaded)

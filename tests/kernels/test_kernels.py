@@ -175,11 +175,12 @@ def test_parallel_rows_do_not_overflow(ops):
     assert snr_db(x @ x.T, ops.linear(x)(x)) > FLOOR[ops.precision]
 
 
+@pytest.mark.parametrize(
+    "ops", [ops for ops in arithmetics() if ops.precision == "int8"], ids=lambda ops: ops.description
+)
 @pytest.mark.parametrize("run", [2, 4, 8, 16, 32, 64, 512])
 def test_int8_sums_hold_at_their_bounds(ops, run):
     """Parallel rows that the rotation turns into runs of equal elements: the worst for sums that have only 16 bits."""
-    if ops.precision != "int8":
-        pytest.skip("only int8 rotates")
     x = torch.cat([torch.eye(512 // run).repeat_interleave(run, dim=1), -torch.ones(1, 512)])
     x = torch.cat([x, x * torch.tensor([1.0, 1, 0, 0]).repeat(128)]) @ torch.tensor(hadamard(512)).float()
     expected = x @ x.T

@@ -178,7 +178,7 @@ def test_project_gutenberg_s_own_words_are_front_and_back_matter(layout):
     [("Dvořák met Wałęsa.", "latin2"), ("Привет, как дела у вас?", "cp1251"), ("It’s so.", "mac-roman")],
 )
 def test_another_encoding_gets_a_warning_until_it_is_named(text, encoding):
-    assert "--encoding" in parse_document(text.encode(encoding)).warnings[0]
+    assert "encoding='NAME'" in parse_document(text.encode(encoding)).warnings[0]
     assert parse_document(text.encode(encoding), encoding=encoding) == parse_document(text.encode())
     assert not parse_document(text.encode()).warnings
 
@@ -213,7 +213,11 @@ def test_a_web_address_is_told_to_save_the_page(address):
 
 def test_options_can_be_checked_without_a_document():
     assert parse_document(b"", kind="pdf").passages == ()
-    for options, cause in [({"kind": "doc"}, "--kind"), ({"encoding": "x"}, "--encoding"), ({"code": "x"}, "skip")]:
+    for options, cause in [
+        ({"kind": "doc"}, "For kind"),
+        ({"encoding": "x"}, "Unknown encoding"),
+        ({"code": "x"}, "skip"),
+    ]:
         with pytest.raises(InputError, match=cause):
             parse_document(b"", **options)
 

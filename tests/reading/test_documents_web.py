@@ -59,7 +59,7 @@ def test_unclosed_tags_may_nest_deeply_up_to_a_limit():
 def test_a_page_that_is_much_menu_is_read_whole_with_a_hint():
     document = page(NEWS_PAGE)
     assert (document.title, document.author) == ("Harbour News", "The desk")
-    assert "Sign in" in said(document) and "--article" in document.warnings[0]
+    assert "Sign in" in said(document) and "article=True" in document.warnings[0]
     assert not page(NEWS_PAGE[NEWS_PAGE.index("<article") :]).warnings
 
 

@@ -17,7 +17,7 @@ def test_every_encoding_gives_the_same_text(text, encoding):
 
 
 def test_mixed_encodings_are_refused_with_the_line():
-    with pytest.raises(InputError, match=r"line 2.*--encoding"):
+    with pytest.raises(InputError, match=r"line 2.*encoding='NAME'"):
         decode_text("“café”\n".encode() + b"it\x92s")
 
 
@@ -25,7 +25,7 @@ def test_an_encoding_can_be_named():
     assert decode_text("Dvořák".encode("latin2"), "It", "latin2") == "Dvořák"
     assert decode_text("Dvořák".encode("utf-8-sig"), "It", "utf-8") == "Dvořák"
     for encoding in ("klingon", "base64"):
-        with pytest.raises(InputError, match="Unknown --encoding"):
+        with pytest.raises(InputError, match="Unknown encoding"):
             decode_text(b"Hi", "It", encoding)
 
 

@@ -102,7 +102,9 @@ def parse_document(
     document = mark_gutenberg(_read_text(text, name, kind, code, article))
     if not encoding and (garbled := _GARBLED.search(text)):
         sample = " ".join(text[max(0, garbled.start() - 10) : garbled.end() + 10].split())
-        warning = f"Some of {name} looks garbled ({sample!r}). If it is, name its encoding with {option('encoding')}."
+        warning = (
+            f"Some of {name} looks garbled ({sample!r}). If it is, name its encoding with {option('encoding', 'NAME')}."
+        )
         return replace(document, warnings=(warning, *document.warnings))
     return document
 
