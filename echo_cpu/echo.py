@@ -11,6 +11,7 @@ from .pipeline.options import SpeechOptions, check_known
 from .pipeline.request import Request
 from .pipeline.speech import Speech, Stats
 from .pipeline.stream import Stream
+from .reading.history import Name
 from .reading.options import ReadOptions, SayToOptions
 from .reading.outline import Outline, outline
 from .reading.output import Destination, Output
@@ -123,7 +124,7 @@ class Echo:
         reader = Reader(self._engine, output, voice, options)
         checked, request = reader.check(Output.of(output, options)), reader.request(text)
         is_worth_keeping = len(request.plan.chunks) > 1 or reader.redo
-        return reader.speak(request, checked, text if is_worth_keeping else None)
+        return reader.speak(request, checked, Name(text) if is_worth_keeping else None)
 
     def read(
         self,

@@ -88,6 +88,22 @@ def test_redo_choices_are_migrated_even_by_clearing_the_cache(tts, run, decoded,
     assert len(decoded) == 7 and not np.array_equal(decoded[-1], retake)
 
 
+def test_a_run_with_other_settings_does_not_take_the_redo_choices_away(tts):
+    tts.read("harbour.txt", "a.wav", "slt", int8=False, redo=[1])
+    assert tts.read("harbour.txt", "b.wav", "slt").passes == 0
+    shutil.rmtree("redo")
+    tts.read("harbour.txt", "c.wav", "slt")
+    assert Path("b.wav").read_bytes() != Path("c.wav").read_bytes()
+
+
+def test_a_piped_book_whose_chunks_have_changed_keeps_its_choices(tts):
+    for path in Path("cache/speech").glob("*.notes"):
+        if "Ships" not in str(np.load(path)["header"]):
+            path.unlink()
+    changed = io.BytesIO(TEXT.replace("Every", "Each").encode())
+    assert tts.read(changed, "a.wav", preset="turbo").reused_chunks == 2  # of the third there is only the retake
+
+
 def test_decoded_audio_is_not_decoded_again(tts, decoded):
     stats = tts.say_to("Hello. ", "a.wav", redo=[1])  # another text's first redo, and the same chunk
     assert (stats.passes, decoded) == (0, []) and stats.audio_seconds > 0.5

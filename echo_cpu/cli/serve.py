@@ -14,6 +14,7 @@ from ..errors import EchoError, naming_flags
 from ..server.config import Config
 from ..weights.locate import is_demo
 from .options import ModelOptions, Preset, grouped
+from .report import showing_progress
 from .terminal import messages
 
 
@@ -56,7 +57,9 @@ def command(
     with Server(config) as server:
         messages.print("Loading the model.", style="dim")
         # Left to decide for itself, one caller's long text could switch compiling on and change another's audio.
-        server.prepare(Echo.load(**{**asdict(model), "compile": bool(model.compile)}), default_voice, words)
+        tts = Echo.load(**{**asdict(model), "compile": bool(model.compile)})
+        with showing_progress() as show:
+            server.prepare(tts, default_voice, words, show)
         if default_voice is None:
             messages.print(
                 "Without --voice, requests that name no voice of yours each get another speaker.", style="dim"

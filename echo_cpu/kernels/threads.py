@@ -24,7 +24,7 @@ def use_threads(threads: int | None = None) -> int:
     """For torch and the native kernels alike, in the whole process."""
     global _count
     _count = default_threads() if threads is None else threads
-    torch.set_num_threads(_count)
+    _give_torch(_count)
     return _count
 
 
@@ -37,10 +37,19 @@ def torch_threads(count: int) -> Iterator[None]:
     """Give torch's operators this many threads for a while. The native kernels keep all of theirs."""
     # Not torch's own count: a thread that first meets torch during another's block inherits that block's.
     before = getattr(_this_thread, "count", None)
-    _this_thread.count = count if os.getpid() == _FIRST_PROCESS else 1  # after a fork, OpenMP waits for lost threads
-    torch.set_num_threads(_this_thread.count)
+    _this_thread.count = count
+    _give_torch(count)
     try:
         yield
     finally:
         _this_thread.count = before
-        torch.set_num_threads(before or thread_count())
+        _give_torch(before or thread_count())
+
+
+def _give_torch(count: int) -> None:
+    """In the child of a fork, OpenMP would wait for ever for threads that stayed in the parent."""
+    torch.set_num_threads(count if os.getpid() == _FIRST_PROCESS else 1)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _give_torch(1))

@@ -21,7 +21,8 @@ def idle_options(given: Collection[str], settings: Settings, *, has_voice: bool,
     for name in given:
         if needed := needs.get(name):
             yield f"{option(name)} has no effect here without {needed}."
-    if settings.drop_silence and settings.block_frames:
+    drops = settings.drop_silence and "drop_silence" in given
+    if drops and settings.block_frames:
         yield f"{option('drop_silence')} has no effect with {option('block_frames')}, which stops at the silence."
-    elif settings.drop_silence and continues:
+    elif drops and continues:
         yield f"{option('drop_silence')} has no effect on the chunk that continues a recording."

@@ -5,7 +5,7 @@ since changed. Each function gives every key that the same command could have ha
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from hashlib import sha256
 from typing import TYPE_CHECKING
 
@@ -46,7 +46,9 @@ def voice_keys(engine: "Engine", voice_key: str) -> Iterator[str]:
 
 
 def notes_keys(name: str, voice_key: str | None, settings: Settings, seed: int) -> Iterator[str]:
-    return (digest(name, voice_key, _Written(old), seed) for old, _ in _settings(settings, settings.preset))
+    for fp32_codec in (settings.fp32_codec, not settings.fp32_codec):
+        for old, _ in _settings(replace(settings, fp32_codec=fp32_codec), settings.preset):
+            yield digest(name, voice_key, _Written(old), seed)
 
 
 def name_of_stream(chunks: Sequence[Chunk]) -> str:

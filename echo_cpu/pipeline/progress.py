@@ -46,7 +46,7 @@ class Tracker:
         self.latest = Progress(0.0, None, "load", 1, len(costs))
 
     def advance(self, stage: str, done: int, total: int) -> None:
-        """Generation a `Meter`'s report on the current chunk."""
+        """Take a `Meter`'s report on the current chunk."""
         if stage in _SHARES:
             self._began = self._began or time.perf_counter()
             start, end = self._starts[self._index[stage] : self._index[stage] + 2]

@@ -55,6 +55,8 @@ class Request:
         self.caches_voice = self.caches_chunks or "cache" not in given
         self.pinned = raw or "frames" in given  # each chunk is generated exactly once
 
+        if raw and "int8" not in given and preset != "turbo":
+            overrides["int8"] = False  # `raw` takes no approximation unasked
         has_voice = voice is not None or recording is not None
         self.settings = resolve(preset, has_voice, **overrides)
         # For the chunks that take their voice from the opening.

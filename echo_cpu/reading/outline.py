@@ -59,7 +59,7 @@ def outline(source: DocumentSource, reader: Reader) -> Outline:
     seconds = sum(request.plan.expected_seconds / request.speed for request in requests.values())
     work = sum(filter(None, map(reader.expected_work, requests.values()))) or None
     chapters = _chapters(chunks, [chunk for request in requests.values() for chunk in request.plan.chunks])
-    return Outline(chunks, chapters, warnings, round(seconds, 2), work, sources.failures)
+    return Outline(chunks, chapters, sources.warnings + warnings, round(seconds, 2), work, sources.failures)
 
 
 def _chunks(path: str, request: Request) -> list[PlannedChunk]:

@@ -17,7 +17,7 @@ from ..storage.cache import Cache, digest, speech_limit
 from ..text.planning import Passage
 from ..text.pronunciations import Pronunciations
 from ..voices.finding import VoiceSource, find_voice
-from .history import continuing
+from .history import Name, continuing
 from .output import Destination, Output, is_file_object
 
 
@@ -29,6 +29,8 @@ class Reader:
     ) -> None:
         self._engine, self.destination, self.options = engine, destination, options
         self.redo: Sequence[int] = options.get("redo") or ()
+        if not isinstance(self.redo, Sequence):
+            raise InputError(f"{option('redo')} takes a list of chunks' numbers, not {self.redo!r}.")
         self._caches = options.get("cache") is not False
         if self.redo and not self._caches:
             raise InputError(
@@ -79,8 +81,8 @@ class Reader:
             self._listener = WhisperJudge(self.options.get("whisper"))
         self._engine.get()
 
-    def speak(self, request: Request, output: Output, name: str | None, title: str | None = None) -> Stats:
-        """`name` says which text this is, from one run to the next. Without one, its chunks are not kept."""
+    def speak(self, request: Request, output: Output, name: Name | None, title: str | None = None) -> Stats:
+        """Without a `name`, the chunks are not kept."""
         self.load()
         cache = Cache()
         request.caches_chunks &= name is not None

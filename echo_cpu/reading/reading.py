@@ -35,4 +35,4 @@ def read(source: DocumentSource, reader: Reader) -> ReadingStats:
             done.append(DocumentStats(**stats, document=path, output=str(output.path) if output.path else None))
         if path not in sources.failures and (on_document := reader.options.get("on_document")):
             on_document(done[-1])
-    return totals(done, sources.failures)
+    return totals(done, sources.warnings, sources.failures)

@@ -3,9 +3,11 @@
 A file holds digests of the chunks, and none of their text. docs/formats.md describes it.
 """
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock
 
 from ..errors import EchoError
 from ..storage.cache import Cache, digest
@@ -17,59 +19,82 @@ VERSION = 1
 
 class RedoChoices:
     def __init__(self, key: str, old_keys: Iterable[str]) -> None:
-        self._path = _path(key)
-        for old in (path for path in map(_path, old_keys) if path.exists() and not self._path.exists()):
-            old.replace(self._path)
-        record = read_record(self._path, VERSION) if self._path.exists() else {"redone": {}, "unfinished": []}
-        if not (record and isinstance(record.get("redone"), dict) and isinstance(record.get("unfinished"), list)):
-            raise EchoError(
-                f"The choices of redone chunks in {str(self._path)!r} are damaged, or from a newer echo-cpu. "
-                "Delete that file to go on without them."
-            )
-        self.redone: dict[str, int] = record["redone"]  # how often, by the digest of a chunk's text
-        self._unfinished: list[str] = record["unfinished"]  # asked for by a reading that did not reach its end
+        """Until there is a file for `key`, the first of `old_keys` that has one stands in for it."""
+        self._paths = [_path(each) for each in (key, *old_keys)]
+        self.redone: dict[str, int] = {}  # how often, by the digest of a chunk's text
+        self._unfinished: list[str] = []  # asked for by a reading that did not reach its end
+        self._read()
 
-    def redo(self, texts: Iterable[str]) -> None:
+    def redo(self, texts: Collection[str]) -> None:
         """A retake that was asked for but never delivered stands, so that a stopped command can be repeated."""
-        if new := sorted(set(map(digest, texts)) - set(self._unfinished)):
-            self.redone |= {chunk: self.redone.get(chunk, 0) + 1 for chunk in new}
-            self._unfinished += new
-            self._save()
+        if texts:
+            with self._changing():
+                new = sorted(set(map(digest, texts)) - set(self._unfinished))
+                self.redone = self.redone | {chunk: self.redone.get(chunk, 0) + 1 for chunk in new}
+                self._unfinished += new
 
     def finish(self) -> None:
-        if self._unfinished:
-            self._unfinished = []
-            self._save()
+        if delivered := self._unfinished:
+            with self._changing():
+                self._unfinished = [chunk for chunk in self._unfinished if chunk not in delivered]
 
-    def _save(self) -> None:
-        try:
-            write_record(self._path, VERSION, {"redone": self.redone, "unfinished": self._unfinished})
-        except OSError as error:
-            raise _cannot_keep(error) from error
+    def _read(self) -> None:
+        if path := next((path for path in self._paths if path.exists()), None):
+            record = read_record(path, VERSION) or {}
+            if not (isinstance(record.get("redone"), dict) and isinstance(record.get("unfinished"), list)):
+                raise EchoError(
+                    f"The choices of redone chunks in {str(path)!r} are damaged, or from a newer echo-cpu. "
+                    "Delete that file to go on without them."
+                )
+            self.redone, self._unfinished = record["redone"], record["unfinished"]
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """Another reading of the same text may have added choices meanwhile."""
+        with _locked():
+            self._read()
+            yield
+            write_record(self._paths[0], VERSION, {"redone": self.redone, "unfinished": self._unfinished})
 
 
 def migrate_notes(cache: Cache) -> None:
     """Release 269069f kept redo choices in the cache, beside a text's opening. Move each to where it now belongs."""
     for path in cache.folder.glob("*.notes"):
         facts = entry.facts if (entry := cache.get("notes", path.stem)) else {}
-        if facts.get("redone"):
+        if "redone" in facts:
             redone = {digest(text): count for text, count in facts["redone"].items()}
-            try:
-                write_record(_path(path.stem), VERSION, {"redone": redone, "unfinished": []})
-            except OSError as error:
-                raise _cannot_keep(error) from error
-        if facts.get("opening"):
+            with _locked():
+                write_record(
+                    _path(path.stem), VERSION, {"redone": redone, "unfinished": [], "landmarks": facts["landmarks"]}
+                )
             cache.put("memo", path.stem, facts={name: facts[name] for name in ("opening", "landmarks")})
         with suppress(OSError):
             path.unlink()
 
 
+def migrated_alike(landmarks: Collection[str]) -> list[str]:
+    """The keys of migrated readings that began with many of these chunks."""
+    records = {path.stem: read_record(path, VERSION) or {} for path in sorted(_folder().glob("*.json"))}
+    theirs = {key: set(record.get("landmarks", ())) for key, record in records.items()}
+    return [key for key, old in theirs.items() if old and 2 * len(old & set(landmarks)) >= len(old)]
+
+
+def _folder() -> Path:
+    return data_dir() / "redo"
+
+
 def _path(key: str) -> Path:
-    return data_dir() / "redo" / f"{key}.json"
+    return _folder() / f"{key}.json"
 
 
-def _cannot_keep(error: OSError) -> EchoError:
-    return EchoError(
-        f"Cannot keep the choice of redone chunks in {str(data_dir())!r}: {error.strerror or error}. "
-        "Free some space, check its permissions or set ECHO_CPU_HOME."
-    )
+@contextmanager
+def _locked() -> Iterator[None]:
+    try:
+        _folder().mkdir(parents=True, exist_ok=True)
+        with FileLock(_folder() / ".lock", timeout=60):
+            yield
+    except OSError as error:  # the lock's timeout is one too
+        raise EchoError(
+            f"Cannot keep the choice of redone chunks in {str(_folder())!r}: {error.strerror or error}. "
+            "Free some space, check its permissions or set ECHO_CPU_HOME."
+        ) from error

@@ -25,7 +25,7 @@ class ReadingStats(Stats):
     failures: dict[str, Exception]  # the documents of a folder that could not be read, by path
 
 
-def totals(documents: Sequence[DocumentStats], failures: dict[str, Exception]) -> ReadingStats:
+def totals(documents: Sequence[DocumentStats], warnings: list[str], failures: dict[str, Exception]) -> ReadingStats:
     values: dict[str, Any] = {"preset": None, "precision": None, "device": None, "fallbacks": []}
     if documents:
         values = {field.name: documents[-1][field.name] for field in fields(Stats)}
@@ -36,7 +36,7 @@ def totals(documents: Sequence[DocumentStats], failures: dict[str, Exception]) -
         "stages": {stage: sum(each.stages.get(stage, 0.0) for each in documents) for stage in stages},
         "first_audio_seconds": documents[0].first_audio_seconds if documents else None,
         "cut_off": [text for each in documents for text in each.cut_off],
-        "warnings": list(dict.fromkeys(warning for each in documents for warning in each.warnings)),
+        "warnings": list(dict.fromkeys([*warnings, *(warning for each in documents for warning in each.warnings)])),
         "unverified_chunks": [number for each in documents for number in each.unverified_chunks],
     }
     return ReadingStats(**values, documents=list(documents), failures=failures)

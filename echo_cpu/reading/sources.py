@@ -1,5 +1,6 @@
 """The documents that a source stands for: a file, a file object, or all those in a folder."""
 
+import io
 import logging
 import os
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from ..errors import CheckpointError, InputError, option
 from ..pipeline.old_keys import name_of_stream
 from ..pipeline.request import Request
 from .documents import find_documents, load_document, parse_document
+from .history import Name
 from .reader import Reader
 
 log = logging.getLogger(__name__)
@@ -26,19 +28,23 @@ def name_of_file(path: str) -> str:
 class Prepared(NamedTuple):
     request: Request
     title: str | None
-    name: str  # tells this document from others, from one run to the next
+    name: Name
 
 
 class Sources:
     def __init__(self, source: DocumentSource, reader: Reader) -> None:
         self._reader = reader
         self._parsing = {name: value for name, value in reader.options.items() if name in _PARSING}
-        path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-        if path is None and not hasattr(source, "read"):
+        # Not Path.expanduser, which raises for a file whose name begins with a tilde.
+        path = os.path.expanduser(source) if isinstance(source, str | os.PathLike) else None  # noqa: PTH111
+        if path is None and (isinstance(source, io.TextIOBase) or not hasattr(source, "read")):
             raise InputError(f"A document is a path or a binary file object, not {type(source).__name__}.")
         self._file = None if isinstance(source, str | os.PathLike) else source
         self.folder = Path(path) if path and Path(path).is_dir() else None
-        self.paths = list(map(str, find_documents(self.folder))) if self.folder else ["-" if path is None else path]
+        found, self.warnings = find_documents(self.folder) if self.folder else ([], [])
+        self.paths = list(map(str, found)) or ["-" if path is None else path]
+        for warning in self.warnings:
+            log.warning(warning)
         self.failures: dict[str, Exception] = {}
         if self.folder:
             if reader.redo:
@@ -51,7 +57,7 @@ class Sources:
         document = load_document(self._file or path, **self._parsing)
         request = self._reader.request(document.passages)
         request.warnings[:0] = document.warnings
-        name = name_of_stream(request.plan.chunks) if self._file else name_of_file(path)
+        name = Name(name_of_stream(request.plan.chunks), is_stream=True) if self._file else Name(name_of_file(path))
         return Prepared(request, document.title, name)
 
     @contextmanager

@@ -3,12 +3,14 @@
 import logging
 import socket
 import threading
+from collections.abc import Callable
 from typing import Self
 
 import uvicorn
 
 from ..echo import Echo
 from ..errors import EchoError
+from ..pipeline.progress import Progress
 from ..text.pronunciations import Pronunciations
 from ..voices.voice import Voice
 from .app import build_app
@@ -58,9 +60,15 @@ class Server:
         self._queue.stop()
         self._thread.join()
 
-    def prepare(self, tts: Echo, voice: Voice | None = None, pronunciations: Pronunciations | None = None) -> None:
+    def prepare(
+        self,
+        tts: Echo,
+        voice: Voice | None = None,
+        pronunciations: Pronunciations | None = None,
+        on_progress: Callable[[Progress], None] | None = None,
+    ) -> None:
         service = Service(tts, self._queue, self._config.preset, voice, pronunciations)
-        service.warm_up()
+        service.warm_up(on_progress)
         self._app.state.service = service
 
     def run(self) -> None:

@@ -1,11 +1,13 @@
 """The loaded model, as the routes see it."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 from fastapi import Depends, Request
 
 from ..echo import Echo
+from ..pipeline.progress import Progress
 from ..pipeline.stream import Stream
 from ..text.planning import NoWordsError
 from ..text.pronunciations import Pronunciations
@@ -28,9 +30,9 @@ class Service:
         self.model, self.licence = _describe(tts)
         self._tts, self._pronunciations = tts, pronunciations
 
-    def warm_up(self) -> None:
-        """Read the weights and encode the default voice, so that the first caller does not wait for that."""
-        self._tts.say("The server is starting.", self.voices.default, preset=self.preset)
+    def warm_up(self, on_progress: Callable[[Progress], None] | None = None) -> None:
+        """Calibrate, read the weights and encode the default voice, so that the first caller does not wait for that."""
+        self._tts.say("The server is starting.", self.voices.default, preset=self.preset, on_progress=on_progress)
 
     def stream(self, body: SpeechBody) -> Stream | None:
         """Checked in full, with no work done yet. None if the text has no words."""

@@ -7,6 +7,7 @@ _BROKEN = re.compile(r"(?<![^\W\d_])([^\W\d_]++)[-‐][ \t]*+\n[ \t]*+(?=(\w++)(
 _WORD = re.compile(r"[^\W\d_]++(?:-[^\W\d_]++)*+")
 # These open a compound far more often than they are a word's first syllable.
 _COMPOUND = re.compile(r"well|self|half|ill|non|all|cross|twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety|.")
+_SUSPENDED = re.compile(r"pre|post|first|second|third|fourth|one|two|three|four|five|short|long|low|high|full|part")
 
 
 class LineEndHyphens:
@@ -29,7 +30,7 @@ class LineEndHyphens:
         if head + tail in self._words:
             return ""
         has_more_hyphens = match[3] or match.string[max(0, match.start() - 1) : match.start()] == "-"
-        if tail in ("and", "or") and (head in self._words or head in ("pre", "post")) and not has_more_hyphens:
+        if tail in ("and", "or") and (head in self._words or _SUSPENDED.fullmatch(head)) and not has_more_hyphens:
             return "- "  # as in "first- and second-class"
         both_are_words = (
             min(len(head), len(tail)) > 2 and (head in self._words or head.endswith("ed")) and tail in self._words

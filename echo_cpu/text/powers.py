@@ -8,7 +8,7 @@ _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺ⁿ", "012345678
 _SHORT_WORDS = "am|an|as|at|be|by|do|go|he|if|in|is|it|me|my|no|of|oh|on|or|so|to|up|us|we"
 # A number that is no year, a variable or two, a function, or a sum in brackets.
 _BASE = re.compile(
-    rf"(?:(?<![0-9])[0-9]{{1,3}}|\.[0-9]+|(?<![^\W\d]|['’])(?!I$|(?i:{_SHORT_WORDS})$)[^\W\d]{{1,2}}"
+    rf"(?:(?<![0-9])(?:[0-9]{{1,3}}|10{{3,}}|1024|2048|4096)|\.[0-9]+|(?<![^\W\d]|['’])(?!I$|(?i:{_SHORT_WORDS})$)[^\W\d]{{1,2}}"
     r"|\b(?:sin|cos|tan|log|mol|sec)|[α-ω][a-z]{0,2}|[-+−/] ?\w{1,3}\))$"
 )
 

@@ -7,10 +7,12 @@ import shutil
 import signal
 import threading
 import time
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 
 from echo_cpu.engine.engine import Engine
 from echo_cpu.kernels.choice import choose
@@ -120,6 +122,7 @@ def test_a_model_is_known_by_its_content_which_is_read_once(home, small_model, t
 def test_a_fork_while_another_thread_loads_weights_does_not_hang(small_model, precision):
     expected = Engine.open(small_model, precision=precision, threads=2).generate("Hi.", None, SETTINGS, 0).latents
     engine = Engine.open(small_model, precision=precision, threads=2)
+    torch.ones(10**6).sum()  # starts OpenMP's threads, which the child will not have
     loading, forked = threading.Event(), threading.Event()
 
     class Pausing(Meter):
@@ -138,6 +141,7 @@ def test_a_fork_while_another_thread_loads_weights_does_not_hang(small_model, pr
         is_same = False
         try:
             signal.alarm(60)
+            engine.generate("Hi.", None, replace(SETTINGS, steps=30), 0)
             is_same = np.allclose(engine.generate("Hi.", None, SETTINGS, 0).latents, expected, atol=1e-3)
         finally:
             os._exit(not is_same)

@@ -43,7 +43,7 @@ def test_raw_adds_nothing_even_with_a_voice_that_was_trimmed(tts, tmp_path):
     assert voice.seconds < 2.5
     (tmp_path / "padded.wav").unlink()  # a voice needs its file no more
 
-    engine, settings = tts.engine, resolve("auto", True)
+    engine, settings = tts.engine, resolve("auto", True, int8=False)
     speaker = engine.encode(Voice(samples, rate).samples)
     take = engine.generate("At 5: go.\n\nNow", speaker, settings, 7, raw=True)
     expected = np.concatenate(list(engine.decode(take.latents, settings)))

@@ -12,7 +12,7 @@ from echo_cpu.pipeline.caching import SoundCache, in_16_bits
 from echo_cpu.pipeline.request import Request
 from echo_cpu.pipeline.running import run
 from echo_cpu.presets import PRESETS, resolve
-from echo_cpu.reading.history import continuing
+from echo_cpu.reading.history import Name, continuing
 from echo_cpu.storage.cache import Cache, speech_limit
 from echo_cpu.weights.locate import DEMO, WEIGHTS
 from tests.small import latents
@@ -22,7 +22,7 @@ FIRST, SECOND, THIRD = "The old lighthouse stood at the edge of the harbour.", "
 
 def read(tts, *paragraphs, redo=(), listener=None, **options):
     request, cache = Request(" [pause:0.7s] ".join(paragraphs), **{"steps": 3, "cache": True, **options}), Cache()
-    with continuing("book", request, redo, cache) as state:
+    with continuing(Name("book"), request, redo, cache) as state:
         stream = Stream(tts.engine, request, cache=cache, state=state, listener=listener)
         return np.concatenate(list(stream)), stream.stats
 
@@ -61,9 +61,18 @@ def test_a_chunk_belongs_to_its_models_content_and_to_the_precision_asked_for(tt
 
 
 def test_another_codec_arithmetic_decodes_again_and_samples_nothing(tts):
-    audio, _ = read(tts, SECOND)
-    again, stats = read(tts, SECOND, fp32_codec=True)
+    read(tts, FIRST, SECOND, redo=[2])
+    audio, _ = read(tts, FIRST.replace("old", "new"), SECOND)
+    again, stats = read(tts, FIRST.replace("old", "new"), SECOND, fp32_codec=True)
     assert stats.passes == 0 and "decode" in stats.stages and len(again) == len(audio)
+
+
+def test_readings_that_overlap_keep_both_their_choices():
+    request = Request(f"{FIRST} [pause:1s] {SECOND}")
+    with continuing(Name("book"), request, [1], Cache()), continuing(Name("book"), request, [2], Cache()):
+        pass
+    with continuing(Name("book"), request, [], Cache()) as state:
+        assert [state.times_redone(chunk.text) for chunk in request.plan.chunks] == [1, 1]
 
 
 def test_a_new_version_of_the_algorithm_samples_again(tts, monkeypatch):

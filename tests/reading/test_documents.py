@@ -1,5 +1,4 @@
 import io
-import logging
 
 import pytest
 
@@ -222,7 +221,7 @@ def test_options_can_be_checked_without_a_document():
             parse_document(b"", **options)
 
 
-def test_a_folder_s_documents_are_each_found_or_named(tmp_path, caplog):
+def test_a_folder_s_documents_are_each_found_or_named(tmp_path):
     with pytest.raises(InputError, match="holds no"):
         find_documents(tmp_path)
     wanted = ["a/b.EPUB", "ch2.md", "ch10.txt", "d.docx", "e.pdf", "f.html", "g.mhtml"]
@@ -230,6 +229,6 @@ def test_a_folder_s_documents_are_each_found_or_named(tmp_path, caplog):
     for name in [*wanted, *named, ".git/x.txt", "._ch2.md", "cover.png", "~$d.docx", "f_files/ad.html"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
-    with caplog.at_level(logging.WARNING):
-        assert find_documents(tmp_path) == [tmp_path / name for name in wanted]
-    assert all(name in caplog.text for name in named)
+    found, warnings = find_documents(tmp_path)
+    assert found == [tmp_path / name for name in wanted]
+    assert all(name in " ".join(warnings) for name in named)

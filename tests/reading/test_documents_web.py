@@ -33,6 +33,14 @@ def page(source, **options):
         ("<p>So<sup><a href=#a>1</a>, <a href=#b>2</a></sup> it is<sup>[no source]</sup>.", "So it is [no source]."),
         ("<p>See step <a href=#s>3</a> (<a href=#t>4</a>), 2.<a href=#u>1</a>", "See step three (four), two point one"),
         ("<p>See <a epub:type=noteref href=#n>the long note</a>.", "See the long note."),
+        ("<p>It is <sup>$</sup>5, ages 5<sup>+</sup> only.", "It is five dollars, ages five plus only."),
+        ("<p><del>12</del><ins>80</ins>, <s>9</s>7, log<sub>2</sub>8", "twelve eighty, nine seven, log two eight"),
+        ("<p>1024<sup>3</sup> bytes", "ten twenty-four cubed bytes"),
+        (
+            "<h1><a href=x><img alt='The Storm'></a></h1><p><a href=x><img alt=Once></a> upon.",
+            "The Storm. | Once upon.",
+        ),
+        ("<math><mn>3</mn><msub><mi>x</mi><mn>1</mn></msub></math>", "three x sub one"),
         ("<math><mn>2</mn><mfrac><mn>1</mn><mn>2</mn></mfrac></math>", "two and a half"),
         (
             r"<m:math alttext='\sqrt{x^2}'><m:msqrt><m:msup><m:mi>x</m:mi><m:mn>2</m:mn></m:msup></m:msqrt>"
@@ -43,6 +51,13 @@ def page(source, **options):
 )
 def test_a_page_is_read_as_it_is_shown(source, expected):
     assert said(page(source)) == expected
+
+
+def test_a_linked_picture_and_prose_in_front_matter_are_named_in_warnings():
+    assert "'A red boat'" in page("<p>Look. <a href=x><img alt='A red boat'></a>").warnings[0]
+    markdown = b"---\ntitle: A tale\nSummary: We lost the contract\n---\n\nGo."
+    (warning,) = parse_document(markdown, name="a.md").warnings
+    assert "We lost the contract" in warning and "A tale" not in warning
 
 
 def test_a_heading_group_is_one_chapter():

@@ -69,9 +69,11 @@ def test_a_folder_reports_its_failures_and_reads_the_rest(tts, caplog):
     Path("in").mkdir()
     Path("in/a.txt").write_text("...")
     Path("in/b.txt").write_text("Hello.")
+    Path("in/c.rtf").write_text("Hello.")
     finished = []
     stats = tts.read("in", "out", on_document=finished.append, **QUICK)
     assert list(stats.failures) == list(plan("in").failures) == [str(Path("in/a.txt"))] and "Skipped" in caplog.text
+    assert "c.rtf" in stats.warnings[0] and plan("in").warnings == stats.warnings
     assert finished == stats.documents and soundfile.info(finished[0].output).duration == stats.audio_seconds
 
 
@@ -84,6 +86,7 @@ def test_a_folder_reports_its_failures_and_reads_the_rest(tts, caplog):
         ({"output": "a.wav", "cfg_min_t": 2}, "^cfg_min_t must"),
         ({"output": io.StringIO()}, "binary file object"),
         ({"output": "book.md", "format": "wav"}, "an input"),
+        ({"output": "a.wav", "redo": 2}, "a list"),
         ({}, "play=True"),
     ],
 )
@@ -118,7 +121,7 @@ def test_redo_choices_outlast_the_cache_and_hold_no_text(tts, run):
     run("cache", "clear")
     assert tts.read("book.md", "again.wav", "slt", **QUICK).reused_chunks == 0
     assert Path("again.wav").read_bytes() == Path("redone.wav").read_bytes()
-    (kept,) = Path("home/redo").iterdir()
+    (kept,) = Path("home/redo").glob("*.json")
     assert "ferry" not in kept.read_text()
 
     kept.write_text('{"version": 2}')

@@ -181,6 +181,7 @@ def test_the_floor_carries_over_chunks_pauses_and_paragraphs():
         ("well-\nknown hy\xad\nphen", "well-known hyphen"),
         ("The har-\nbor, the gover-\n  nor, HAR-\nBOR", "The harbor, the governor, HARBOR"),
         ("Anglo-\nSaxon mother-\nin-law, pre-\nand post-war", "Anglo-Saxon mother-in-law, pre- and post-war"),
+        ("first-\nand second-class", "first- and second-class"),
         ("re-\nform, re-form; in-\nto, into", "re-form, re-form; into, into"),
         ("the ⸺shire and ----shire men of Lord ⸻, too", "the shire and shire men of Lord, too"),
         ("So tall!--Oh, yes;--use --kind", "So tall! Oh, yes; use --kind"),

@@ -24,7 +24,7 @@ def main(folder: str, voice_seconds: float | None) -> None:
         if voice_seconds is not None:  # one guided step needs as much memory as ten
             voice = made_up_voice(voice_seconds) if voice_seconds else None
             with tts.stream(
-                TEXTS[BOOK][-1], voice, raw=True, frames=MAX_FRAMES, steps=2, cfg_max_t=0.9, cfg_min_t=0
+                TEXTS[BOOK][-1], voice, raw=True, int8=True, frames=MAX_FRAMES, steps=2, cfg_max_t=0.9, cfg_min_t=0
             ) as stream:
                 next(stream)
     print(json.dumps(figures | {"peak_gib": peak[0] / 2**30, "shared_gib": process.memory_info().shared / 2**30}))

@@ -1,6 +1,5 @@
 """The documents in a folder."""
 
-import logging
 import os
 import re
 from pathlib import Path
@@ -9,15 +8,13 @@ from echo_cpu.errors import InputError
 from echo_cpu.reading.documents.document import listed
 from echo_cpu.reading.documents.loading import KINDS
 
-log = logging.getLogger(__name__)
-
 _SOURCES = ("text", "markdown", "epub")  # a file of another kind with the same name is taken for an export
 _UNREADABLE = (".doc", ".odt", ".rtf", ".pages", ".mobi", ".azw", ".azw3", ".fb2", ".djvu", ".rst", ".tex", ".pptx")
 _MOST_NAMED = 20
 
 
-def find_documents(folder: str | os.PathLike[str]) -> list[Path]:
-    """Every document in a tree, with 2 before 10. Those that are passed over are named in a logged warning.
+def find_documents(folder: str | os.PathLike[str]) -> tuple[list[Path], list[str]]:
+    """Every document in a tree, with 2 before 10. Then warnings, which name those that are passed over.
 
     Hidden files and folders, and the pictures and frames that a browser saves beside a page, are not documents.
     """
@@ -35,15 +32,18 @@ def find_documents(folder: str | os.PathLike[str]) -> list[Path]:
     exports = dict.fromkeys(
         path for path in paths if _kind(path) not in (None, *_SOURCES) and path.with_suffix("") in stems
     )
+    warnings = []
     if exports:
         advice = "Name such a file by itself to read it."
-        log.warning("Not read, since another document has the same name: %s. %s", listed(exports, _MOST_NAMED), advice)
+        warnings.append(f"Not read, since another document has the same name: {listed(exports, _MOST_NAMED)}. {advice}")
     if others := [path for path in paths if path.suffix.lower() in _UNREADABLE]:
-        log.warning("Not read: %s. Convert such files to EPUB, DOCX or plain text.", listed(others, _MOST_NAMED))
+        warnings.append(f"Not read: {listed(others, _MOST_NAMED)}. Convert such files to EPUB, DOCX or plain text.")
     found = [path for path in paths if _kind(path) and path not in exports]
     if not found:
-        raise InputError(f"{folder} holds no {', '.join(KINDS)} files. Name another folder or a file.")
-    return found
+        raise InputError(
+            " ".join([f"{folder} holds no {', '.join(KINDS)} files. Name another folder or a file.", *warnings])
+        )
+    return found, warnings
 
 
 def _kind(path: Path) -> str | None:

@@ -10,10 +10,11 @@ from echo_cpu.reading.documents.document import Omissions
 
 _FENCED = re.compile(r"\s*+(---|\+\+\+)[ \t]*+\n(.*?)^(?:\1|\.\.\.)[ \t]*+$", re.DOTALL | re.MULTILINE)
 _FIELD = re.compile(r"^([\w-]++):(.*)", re.MULTILINE)
-_USUAL_KEYS = {
-    "title", "subtitle", "author", "authors", "date", "created", "tags", "categories", "layout", "draft",
-    "description", "summary", "abstract", "slug", "permalink", "aliases", "keywords", "lang",
+_LABELS = {
+    "title", "author", "authors", "date", "created", "tags", "categories", "layout", "draft", "slug", "permalink",
+    "aliases", "keywords", "lang",
 }  # fmt: skip
+_USUAL_KEYS = {*_LABELS, "subtitle", "description", "summary", "abstract"}
 
 
 def split_front_matter(text: str, omissions: Omissions) -> tuple[dict[str, str], str]:
@@ -28,7 +29,7 @@ def split_front_matter(text: str, omissions: Omissions) -> tuple[dict[str, str],
         return {}, f"{text[: fenced.end(2)]}\n{text[fenced.end(2) :]}"  # or its last line would be a heading
     texts = {key.lower(): _as_text(value) for key, value in fields.items()}
     for key, value in texts.items():
-        if key not in _USUAL_KEYS and value.endswith((".", "!", "?")):
+        if key not in _LABELS and (" " in value or value.endswith((".", "!", "?"))):
             omissions.add("front matter", f"{key}: {value}")
     return texts, text[fenced.end() :]
 

@@ -24,6 +24,8 @@ def raised(before: str, text: str, after: str, omissions: Omissions) -> str:
     ending = _ENDING.search(f"{before[-2:]}\n{text}")
     if not text or (ending and ending[0].endswith(f"\n{text}")):
         return text + gap
+    if re.fullmatch(r"[#$]", text) and after[:1].isdigit():
+        return f" {text}"
     if text.isdecimal() and after.lstrip().startswith(("/", "⁄")):
         return f" {text}"
     if (
@@ -34,7 +36,7 @@ def raised(before: str, text: str, after: str, omissions: Omissions) -> str:
         exponent = re.sub("[−–]", "-", text.strip("()"))
         return (f"^{exponent}" if re.fullmatch(r"-?(?:[0-9]+|[A-Za-z])", exponent) else f"^({exponent})") + gap
     is_isotope = not before[-1:].strip() and re.match(r"[A-Z][a-z]?\b", after) and not opens_sentence(f" {after}")
-    if is_mark(text) and not is_isotope:
+    if is_mark(text) and not is_isotope and text.strip("#+$"):  # those signs are marks only in a link to a note
         omissions.add(NOTE_MARKS, text)
         return gap or " " * (before[-1:].isalnum() and after[:1].isalnum())
     return f" {text}" + (gap or " " * after[:1].isalnum())

@@ -25,6 +25,7 @@ _BLOCKS = {
     "address", "details", "dialog", "fieldset", "form", "hgroup", "hr", "textarea", *_GROUPS, *_SENTENCES, *_HEADINGS,
 }  # fmt: skip
 _SET_APART = {"button", "label", "text"}  # the last is a line of SVG
+_OWN_NUMBER = {"sub", "del", "ins", "s", "strike"}  # digits in these never continue those around them
 _BADGE = re.compile(r"badge|shields\.io|travis-ci|codecov", re.IGNORECASE)
 _FILE_NAME = re.compile(r".*\.(?:png|jpe?g|gif|svg|webp)", re.IGNORECASE)
 _QUOTED_TAG = re.compile(r"\[(S\d|pause[^\[\]]{0,40})\]", re.IGNORECASE)
@@ -112,6 +113,8 @@ class _Reader:
                 self.out.end_group()
         elif tag in _SET_APART:
             self.out.add(" ")
+        elif tag in _OWN_NUMBER:
+            self.out.add(" " * (self.out.tail[-1:].isdigit() and _following(node)[:1].isdigit()))
         if tag == "hgroup":
             _as_one_heading(self.out.blocks[first:])
 
@@ -161,15 +164,19 @@ class _Reader:
         if not self.out.tail[-1:].isdigit():
             return False
         is_fraction = "frac" in element["class"] or _following(element.node).startswith(("/", "⁄"))
-        return element.tag == "sub" or is_fraction
+        return element.tag in _OWN_NUMBER or is_fraction
 
     def _picture(self, element: Element, place: Place) -> None:
         alt, following = element["alt"].strip(), _following(element.node)
+        is_decoration = _BADGE.search(element["src"]) or _FILE_NAME.fullmatch(alt)
+        goes_on = re.match(r"\s*[a-z,.;:!?)]", following)  # the picture is part of a sentence
         if re.fullmatch(r"[\"“‘']?[A-Z]", alt) and following[:1].isalpha():  # a word's first letter
             self.out.add(alt)
-        elif not alt or place.link or _BADGE.search(element["src"]) or _FILE_NAME.fullmatch(alt):
+        elif not alt or is_decoration or (place.link and not (place.level or goes_on)):
+            if not is_decoration:
+                self.omissions.add("pictures that are links", alt)
             self.out.add(" " * (self.out.tail[-1:].isalnum() and following[:1].isalnum()))
-        elif len(alt) == 1 or not has_words(alt) or re.match(r"\s*[a-z,.;:!?)]", following):  # part of a sentence
+        elif len(alt) == 1 or not has_words(alt) or goes_on:
             self.out.add(f" {alt} ")
         else:
             self.out.end_paragraph(place)

@@ -11,8 +11,9 @@ _SIGNS = {"-": "minus", "−": "minus", "×": "times", "⋅": "times", "·": "ti
 _SIGNS |= {"∑": "the sum", "∏": "the product", "∫": "the integral", "∞": "infinity"}
 _LAYOUTS = {
     "mfrac": "{} over {}",
+    "msub": "{} sub {}",
     "msup": "{}^({})",
-    "msubsup": "{} {}^({})",
+    "msubsup": "{} sub {}^({})",
     "mroot": "the root of degree {1} of {0}",
     "munderover": "{} from {} to {} of",
 }
