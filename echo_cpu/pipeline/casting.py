@@ -32,7 +32,7 @@ class Casting:
     ) -> None:
         self._engine, self._request, self._state = engine, request, state
         self._voice_cache, self._run = voice_cache, run
-        self._opening: dict[str, list[Generation]] = {}  # the speech of the opening, by its job's digest
+        self._opening: dict[ChunkJob, list[Generation]] = {}
 
     def job(self, index: int, attempt: int = 0) -> ChunkJob:
         """A reroll of the opening is spoken in the voice of its first take, like any other chunk."""
@@ -59,11 +59,11 @@ class Casting:
 
     def speech(self, job: ChunkJob) -> list[Generation]:
         """Run a job, unless it is a part of the opening that has been spoken already."""
-        return self._opening.get(job.digest) or self.remember(job, self._run(job))
+        return self._opening.get(job) or self.remember(job, self._run(job))
 
     def remember(self, job: ChunkJob, speech: list[Generation]) -> list[Generation]:
         if job.text in self._state.opening:
-            self._opening[job.digest] = speech
+            self._opening[job] = speech
         return speech
 
     def _after(self, opening: tuple[str, ...], text: str, seed: int) -> ChunkJob:

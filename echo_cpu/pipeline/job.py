@@ -25,6 +25,12 @@ class ChunkJob:
     raw: bool = False
     pinned: bool = False  # generate it exactly once, whatever comes of it
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ChunkJob) and self.digest == other.digest
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
     @property
     def digest(self) -> str:
         """The cache's key. It leaves out the preset's name and the codec, which do not reach the latents."""

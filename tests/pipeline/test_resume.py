@@ -84,7 +84,7 @@ def test_a_new_version_of_the_algorithm_samples_again(tts, monkeypatch):
 def test_a_job_can_leave_the_process(tts):
     sent = job.ChunkJob(f"[S1] {SECOND}", tts.engine.dit_identity, resolve("auto", True, steps=3), 5, latents(8))
     received = pickle.loads(pickle.dumps(sent))
-    assert received.digest == sent.digest != replace(sent, speaker=latents(8, seed=1)).digest
+    assert received == sent != replace(sent, speaker=latents(8, seed=1))
     assert np.array_equal(run(tts.engine, received)[0].latents, run(tts.engine, sent)[0].latents)
 
 
