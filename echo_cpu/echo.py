@@ -11,10 +11,9 @@ from .pipeline.options import SpeechOptions, check_known
 from .pipeline.request import Request
 from .pipeline.speech import Speech, Stats
 from .pipeline.stream import Stream
-from .reading.history import Name
 from .reading.options import ReadOptions, SayToOptions
 from .reading.outline import Outline, outline
-from .reading.output import Destination, Output
+from .reading.output import Destination
 from .reading.reader import Reader
 from .reading.reading import read
 from .reading.results import ReadingStats
@@ -121,10 +120,7 @@ class Echo:
         It takes the arguments of `read`, with a text in place of a document. `SayToOptions` explains each option.
         """
         check_known(options, SayToOptions)
-        reader = Reader(self._engine, output, voice, options)
-        checked, request = reader.check(Output.of(output, options)), reader.request(text)
-        is_worth_keeping = len(request.plan.chunks) > 1 or reader.redo
-        return reader.speak(request, checked, Name(text) if is_worth_keeping else None)
+        return Reader(self._engine, output, voice, options).say(text)
 
     def read(
         self,
@@ -140,7 +136,8 @@ class Echo:
         Args:
             source: A document's path, a binary file object, or a folder of documents. In a folder, a document that
                 fails is logged and listed in the result's `failures`, and the rest go on.
-            output: The audio file's path, a binary file object to stream to, or a folder for a folder.
+            output: The audio file's path, a binary file object to stream to, or a folder. A folder gets a file
+                for each chapter of a document, and for each document of a folder.
             voice: A `Voice`, or anything that `voice` takes. Without one, the opening's speaker reads all the rest.
             options: Such as `preset`, `subtitles`, `redo` and `verify`. `ReadOptions` explains each.
         """

@@ -1,5 +1,6 @@
 """The one family of errors that a user can cause. Each message names the cause and what to do next."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -41,6 +42,8 @@ def option(keyword: str, value: object = None) -> str:
     flag = _FLAGS.get(keyword) or f"--{keyword.replace('_', '-')}"
     if value is None or isinstance(value, bool):
         return f"--no-{flag[2:]}" if value is False else flag
+    if isinstance(value, dict):
+        value = [shlex.quote(f"{name}={item}") for name, item in value.items()]
     return " ".join(f"{flag} {item}" for item in (value if isinstance(value, list) else [value]))
 
 

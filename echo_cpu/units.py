@@ -1,4 +1,4 @@
-"""The model's fixed rates and limits."""
+"""The model's fixed rates and limits, and how lengths of time are shown."""
 
 SAMPLE_RATE = 44_100
 FRAME_SAMPLES = 2_048
@@ -8,3 +8,16 @@ ROOMY_FRAMES_PER_BYTE = 3.0  # for a window; published clips fill 1 to 1.93
 MAX_TOKENS = 768
 MIN_REFERENCE_SECONDS = 0.5
 MAX_REFERENCE_SECONDS = 300
+
+
+def duration(seconds: float) -> str:
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def clock(seconds: float) -> str:
+    """As a player shows it: 3:12, or 1:03:12."""
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes}:{rest:02}" if minutes < 60 else f"{minutes // 60}:{minutes % 60:02}:{rest:02}"

@@ -1,17 +1,17 @@
 """One streaming encoder for every output format."""
 
-from dataclasses import dataclass, field
-from fractions import Fraction
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 from typing import Any, cast
 
 import numpy as np
 
+from echo_cpu.audio.chapters import Mark, for_ffmpeg
 from echo_cpu.audio.samples import Resampler, Samples, av_frame, checked, silence
+from echo_cpu.audio.tags import Tags, attach_cover
 from echo_cpu.errors import InputError
 from echo_cpu.units import SAMPLE_RATE
-
-SYNTHETIC_TAG = "Synthetic speech, generated with echo-cpu"
 
 _BLOCK = 1 << 16  # samples encoded at once, so that one long array needs no long copies
 
@@ -26,28 +26,33 @@ class Format:
     bit_rate: int = 0
     file_options: dict[str, str] = field(default_factory=dict)
     stream_options: dict[str, str] = field(default_factory=dict)
+    holds_cover: bool = False  # in a file
+    tags: dict[str, str] = field(default_factory=dict)
 
 
 _RF64 = {"rf64": "auto"}  # a RIFF header cannot count past 4 GiB
 _ID3 = {"write_id3v2": "1"}
+_ID3_3 = {"id3v2_version": "3"}  # more players read it than 2.4
 _MP4 = Format(
     "audio/mp4",
-    "ipod",
+    "mp4",
     "aac",
     "fltp",
     bit_rate=96_000,
-    stream_options={"movflags": "empty_moov+delay_moov+default_base_moof", "frag_duration": "250000"},
+    file_options={"brand": "M4A "},
+    stream_options={"brand": "M4A ", "movflags": "empty_moov+delay_moov+default_base_moof", "frag_duration": "250000"},
+    holds_cover=True,
 )
 FORMATS = {
     "wav": Format("audio/wav", "wav", "pcm_s16le", "s16", file_options=_RF64),
     "wav-float": Format("audio/wav", "wav", "pcm_f32le", "flt", file_options=_RF64),
-    "flac": Format("audio/flac", "flac", "flac", "s16"),
-    "mp3": Format("audio/mpeg", "mp3", "libmp3lame", "fltp", bit_rate=128_000),
+    "flac": Format("audio/flac", "flac", "flac", "s16", holds_cover=True),
+    "mp3": Format("audio/mpeg", "mp3", "libmp3lame", "fltp", bit_rate=128_000, file_options=_ID3_3, holds_cover=True),
     # An Ogg page is sent only once it is full, and by default it holds a second.
     "opus": Format("audio/ogg", "ogg", "libopus", "flt", 48_000, 64_000, stream_options={"page_duration": "100000"}),
     "aac": Format("audio/aac", "adts", "aac", "fltp", bit_rate=96_000, file_options=_ID3, stream_options=_ID3),
     "m4a": _MP4,
-    "m4b": _MP4,
+    "m4b": replace(_MP4, file_options={"brand": "M4B "}, tags={"media_type": "2"}),  # iTunes' kind for an audiobook
     "pcm": Format("audio/pcm", "s16le", "pcm_s16le", "s16", rate=24_000),
 }
 
@@ -61,7 +66,7 @@ def find_format(name: str) -> Format:
 class Encoder:
     """Resamples, encodes and muxes into an FFmpeg URL or an object with a `write` method."""
 
-    def __init__(self, target: Any, format: Format, options: dict[str, str], title: str | None) -> None:
+    def __init__(self, target: Any, format: Format, options: dict[str, str], tags: Tags) -> None:
         import av
 
         self._format = format
@@ -71,13 +76,13 @@ class Encoder:
         # bitexact: no random Ogg serial number, so equal samples give equal bytes.
         options = {"fflags": "+bitexact", **options}
         self._container = av.open(target, "w", format=format.muxer, container_options=options)
-        self._container.metadata["comment"] = SYNTHETIC_TAG
-        if title:
-            self._container.metadata["title"] = _tag_text(title)
+        self._container.metadata.update(tags.fields() | format.tags)
         stream = self._container.add_stream(format.codec, rate=format.rate, layout="mono")
         self._stream = cast("av.AudioStream", stream)
         self._stream.bit_rate = format.bit_rate
         self._stream.format = format.sample_type
+        if tags.cover and format.holds_cover:
+            attach_cover(self._container, tags.cover)
 
     def feed(self, samples: Samples) -> None:
         if self._closed:
@@ -86,15 +91,15 @@ class Encoder:
         for start in range(0, len(samples), _BLOCK):
             self._encode(self._resampler.feed(samples[start : start + _BLOCK]))
 
-    def finish(self, chapters: list[tuple[float, str]] | None = None) -> None:
-        """Flush the resampler and the codec. `chapters` are (start in seconds, title), in order."""
+    def finish(self, chapters: Sequence[Mark] = ()) -> None:
+        """Flush the resampler and the codec. Only MP4 takes `chapters` after its audio."""
         if self._closed:
             return
         self._encode(self._resampler.feed(silence(), last=True))
         self._container.start_encoding()
         self._container.mux(self._stream.encode(None))
-        if chapters and self._format is _MP4:  # the other containers want chapters before the audio
-            self._set_chapters(chapters)
+        if chapters and self._format.muxer == "mp4":
+            self._container.set_chapters(for_ffmpeg(chapters))
         self.close()
 
     def close(self) -> None:
@@ -113,28 +118,6 @@ class Encoder:
         self._container.mux(self._stream.encode(av_frame(data, self._format.rate, self._position)))
         self._position += len(samples)
 
-    def _set_chapters(self, chapters: list[tuple[float, str]]) -> None:
-        total = self._position * 1000 // self._format.rate
-        titles: dict[int, list[str]] = {}  # by millisecond; a chapter cannot be empty
-        for seconds, title in chapters:
-            if (start := round(seconds * 1000)) < total:
-                titles.setdefault(start, []).append(_tag_text(title))
-        if titles:
-            titles.setdefault(0, ["Opening"])  # a chapter track has no gaps, not even at its start
-        starts = sorted(titles)
-        self._container.set_chapters(
-            [
-                {
-                    "id": number,
-                    "start": start,
-                    "end": end,
-                    "time_base": Fraction(1, 1000),
-                    "metadata": {"title": _tag_text(" - ".join(titles[start]))},
-                }
-                for number, (start, end) in enumerate(zip(starts, [*starts[1:], total], strict=False))
-            ]
-        )
-
 
 class StreamEncoder:
     """Feed samples and get bytes, for a pipe or an HTTP reply: one header, and never a seek.
@@ -142,12 +125,13 @@ class StreamEncoder:
     End with `finish`, or with `close` to abandon the stream.
     """
 
-    def __init__(self, format: str, *, title: str | None = None) -> None:
+    def __init__(self, format: str, *, tags: Tags | None = None) -> None:
         spec = find_format(format)
         self._pieces: list[bytes] = []
         # A built-in method: in a Python callback, PyAV would swallow a KeyboardInterrupt.
         sink = SimpleNamespace(write=self._pieces.append)
-        self._encoder = Encoder(sink, spec, {"flush_packets": "1", **spec.stream_options}, title)
+        options = {"flush_packets": "1", **spec.stream_options}
+        self._encoder = Encoder(sink, spec, options, replace(tags or Tags(), cover=None))
 
     def feed(self, samples: Samples) -> bytes:
         """Return the bytes that are ready, which may be none."""
@@ -166,9 +150,3 @@ class StreamEncoder:
         data = b"".join(self._pieces)
         self._pieces.clear()
         return data
-
-
-def _tag_text(text: str) -> str:
-    """One line of valid UTF-8, within the 255 bytes that an MP4 chapter list gives a title."""
-    line = " ".join(text.replace("\0", " ").split())
-    return line.encode(errors="replace")[:255].decode(errors="ignore")

@@ -10,8 +10,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from echo_cpu.audio.chapters import LONGEST_LIST, fill_id3, id3_room, marks
 from echo_cpu.audio.encoding import FORMATS, Encoder, find_format
 from echo_cpu.audio.samples import Samples
+from echo_cpu.audio.tags import Tags
 from echo_cpu.errors import EchoError, InputError
 from echo_cpu.storage.files import remove_abandoned, replacing
 from echo_cpu.units import SAMPLE_RATE
@@ -77,27 +79,36 @@ class AudioFile:
         self._count += len(samples)
 
     def chapter(self, title: str, at: float | None = None) -> None:
-        """Start a chapter here, or `at` seconds into the file. Only M4A and M4B keep chapters."""
+        """Start a chapter here, or `at` seconds into the file. M4A and M4B keep it, and MP3 if `Tags` named it."""
         self._chapters.append((self.seconds if at is None else max(0, at), title))
 
 
 @contextmanager
 def write_audio(
-    path: str | os.PathLike[str], format: str | None = None, *, title: str | None = None
+    path: str | os.PathLike[str], format: str | None = None, *, tags: Tags | None = None
 ) -> Iterator[AudioFile]:
     """Yield a file to write samples to. It appears at `path` only if the block succeeds."""
     spec = find_format(check_output(path, format))
     path = Path(path).expanduser()
     remove_abandoned(path)
+    tags, options, room = tags or Tags(), dict(spec.file_options), 0
+    if spec.muxer == "mp3" and tags.chapters:
+        room = id3_room(tags.chapters)
+        options["metadata_header_padding"] = str(room)
+    if spec.muxer == "mp4" and len(tags.chapters) >= LONGEST_LIST:  # the opening may be one more
+        options["movflags"] = "disable_chpl"  # or a player that prefers that list to the chapter track shows a part
     with ExitStack() as stack:
         scratch = stack.enter_context(replacing(path))
         with explaining_write_errors(path):
-            encoder = Encoder(f"file:{scratch}", spec, spec.file_options, title)
+            encoder = Encoder(f"file:{scratch}", spec, options, tags)
         file = AudioFile(encoder, path)
         try:
             yield file
             with explaining_write_errors(path):
-                encoder.finish(file._chapters)
+                chapters = marks(file._chapters, file.seconds)
+                encoder.finish(chapters)
+                if room and chapters:
+                    fill_id3(scratch, room, chapters)
                 stack.close()  # a full disk may show only in this last sync
         finally:
             with suppress(Exception):  # the failure that got us here is the one to report

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from echo_cpu.audio.loudness import at_loudness
 from echo_cpu.audio.samples import Samples, checked, fade_in, fade_out, silence
 from echo_cpu.errors import InputError
 from echo_cpu.units import SAMPLE_RATE
@@ -27,7 +28,9 @@ _SILENT = 10 ** (-55 / 20)
 class Joiner:
     """One per utterance. Pass every chunk through it in order, whether fresh or from a cache."""
 
-    def __init__(self) -> None:
+    def __init__(self, loudness: float | None = None) -> None:
+        """With a `loudness`, in LUFS, every chunk is brought to that instead of to the first one's level."""
+        self._loudness = loudness
         self._target: float | None = None  # the level of the first chunk that was not silent
 
     def chunk(self, tiles: Iterable[Samples], *, live: bool = False) -> Iterator[Samples]:
@@ -35,6 +38,12 @@ class Joiner:
 
         A chunk gets one gain, for which all of it is read first. A `live` chunk cannot wait for that.
         """
+        if self._loudness is not None:
+            if len(whole := checked(np.concatenate([silence(), *tiles]))):
+                fade_in(whole)
+                fade_out(whole)
+                yield at_loudness(whole, self._loudness)
+            return
         leveller = _Leveller(self._target, live)
         yield from filter(len, map(leveller.feed, tiles))
         rest = leveller.finish()

@@ -1,20 +1,42 @@
 """`echo-cpu read`."""
 
 import sys
-from dataclasses import asdict
-from itertools import groupby
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any
 
 import typer
 
 from ..errors import EchoError, InputError
 from .options import ModelOptions, SamplingOptions, grouped
-from .report import as_json, duration, showing_progress, summarize
+from .outline import show_chapters, show_chunks
+from .report import as_json, showing_progress, summarize
 from .speaking import SpeakingOptions
-from .terminal import messages, print_json, results
+from .terminal import messages, print_json
 
-if TYPE_CHECKING:
-    from ..reading.outline import Outline
+
+def _part(text: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="What is read", **more)
+
+
+def _tag(text: str, **more: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel="What a player shows", **more)
+
+
+@dataclass(frozen=True)
+class DocumentOptions:
+    kind: Annotated[
+        str | None, _part("text, markdown, html, mhtml, epub, pdf or docx. By default, as the file suggests.")
+    ] = None
+    code: Annotated[str, _part("skip or speak blocks of code.")] = "skip"
+    encoding: Annotated[str | None, _part("The encoding of a text file, where the default reads it wrongly.")] = None
+    article: Annotated[bool, _part("Of a web page, read only the article.", "--article")] = False
+    chapters: Annotated[str | None, _part("Only these, by the numbers of --list-chapters.", metavar="2,4-6")] = None
+    body_only: Annotated[bool, _part("Leave out front and back matter.", "--body-only")] = False
+    notes: Annotated[bool, _part("Read footnotes and endnotes.")] = True
+    title: Annotated[str | None, _tag("By default the document's own.")] = None
+    author: Annotated[str | None, _tag("By default the document's own.")] = None
+    narrator: Annotated[str | None, _tag("By default the voice's name, marked as synthetic.")] = None
+    cover: Annotated[str | None, _tag("By default the document's own.", metavar="IMAGE")] = None
 
 
 @grouped
@@ -23,34 +45,29 @@ def command(
         str, typer.Argument(help="A text, Markdown, EPUB, PDF or DOCX file, a saved page, a folder of them, or -.")
     ],
     options: SpeakingOptions,
+    book: DocumentOptions,
     model: ModelOptions,
     sampling: SamplingOptions,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show what would be spoken, without loading a model.")
     ] = False,
-    kind: Annotated[
-        str | None,
-        typer.Option(help="text, markdown, html, mhtml, epub, pdf or docx. By default, as the file suggests."),
-    ] = None,
-    code: Annotated[str, typer.Option(help="skip or speak blocks of code.")] = "skip",
-    encoding: Annotated[
-        str | None, typer.Option(help="The encoding of a text file, where the default reads it wrongly.")
-    ] = None,
-    article: Annotated[bool, typer.Option("--article", help="Of a web page, read only the article.")] = False,
+    list_chapters: Annotated[
+        bool, typer.Option("--list-chapters", help="Show the chapters and their lengths, without loading a model.")
+    ] = False,
 ) -> None:
     """Read documents aloud. After an interruption or an edit, the same command makes only what is missing."""
     from ..echo import Echo
 
-    arguments: dict[str, Any] = {"kind": kind, "code": code, "encoding": encoding, "article": article}
-    arguments |= options.arguments(sampling)
+    arguments: dict[str, Any] = asdict(book) | options.arguments(sampling)
     tts, document = Echo.lazy(**asdict(model)), sys.stdin.buffer if source == "-" else source
-    if dry_run:
+    if dry_run or list_chapters:
         outline = tts.plan(document, **arguments)
         result = {name: getattr(outline, name) for name in ("expected_audio_seconds", "expected_total_seconds")}
-        result["chunks"] = [vars(chunk) for chunk in outline.chunks]
+        result["chapters"] = list(map(vars, outline.chapters))
+        result |= {"chunks": list(map(vars, outline.chunks))} if dry_run else {}
         failures, read = outline.failures, len({chunk.document for chunk in outline.chunks})
         if not options.as_json:
-            _list(outline, source)
+            (show_chunks if dry_run else show_chapters)(outline, source)
     else:
         try:
             with showing_progress() as show:
@@ -72,16 +89,3 @@ def command(
             f"{len(failures)} of {len(failures) + read} documents failed: {', '.join(failures)}. "
             "Mend them and run the same command again."
         )
-
-
-def _list(outline: "Outline", source: str) -> None:
-    for document, chunks in groupby(outline.chunks, lambda chunk: chunk.document):
-        lines = [] if document == source else [document]
-        for chunk in chunks:
-            pause = f"  [pause:{chunk.pause_after:.3g}s]" if chunk.pause_after else ""
-            lines.append(f"{chunk.number:>4}  {chunk.text}{pause}")
-        print("\n".join(lines))  # laying out a whole book with rich would take longer than planning it
-    work, count = outline.expected_total_seconds, len(outline.chunks)
-    pace = f" At the pace of the last reading, that takes {duration(work)}." if work else ""
-    speech = duration(outline.expected_audio_seconds)
-    results.print(f"{count} chunk{'s' * (count != 1)}, about {speech} of speech.{pace}", soft_wrap=True)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from rich.progress import TextColumn
 
 from ..pipeline.progress import Progress
+from ..units import duration
 from .terminal import logged_warnings, messages, progress_bars
 
 if TYPE_CHECKING:
@@ -21,13 +22,6 @@ _DOING = {
     "decode": "Decoding",
 }
 _LOG_SECONDS = 60  # between lines of progress where there is no terminal for a bar
-
-
-def duration(seconds: float) -> str:
-    if seconds < 59.95:
-        return f"{seconds:.1f} s"
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 
 
 @contextmanager

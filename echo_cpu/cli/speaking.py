@@ -8,6 +8,7 @@ import typer
 
 from ..errors import InputError
 from .options import Json, Preset, SamplingOptions, Seed
+from .terminal import warn
 
 
 def _repair(text: str, *names: str, **more: Any) -> Any:
@@ -20,13 +21,21 @@ class SpeakingOptions:
         str | None,
         typer.Option("--output", "-o", help="A .wav, .flac, .mp3, .opus, .aac, .m4a or .m4b file; - for a pipe."),
     ] = None
-    voice: Annotated[str | None, typer.Option(help="A name from the library, or a recording to clone.")] = None
+    voice: Annotated[list[str] | None, typer.Option(help="A name from the library, or a recording to clone.")] = None
+    cast: Annotated[
+        list[str] | None,
+        typer.Option(help="The voice for lines that begin NAME:. Can be repeated.", metavar="NAME=VOICE"),
+    ] = None
+    quotes: Annotated[str | None, typer.Option(help="The voice for quoted speech.", metavar="VOICE")] = None
     voice_seconds: Annotated[
         float | None, typer.Option(help="Use this much of the recording: 30 by default, 300 at most.")
     ] = None
     preset: Preset = "auto"
     seed: Seed = 0
     speed: Annotated[float, typer.Option(help="From 0.25 to 4. The pitch stays the same.")] = 1.0
+    loudness: Annotated[
+        float | None, typer.Option(help="From -40 to -12. Try -19 for a book or a podcast.", metavar="LUFS")
+    ] = None
     play: Annotated[bool, typer.Option("--play", help="Play the speech as it is made.")] = False
     format: Annotated[str | None, typer.Option(help="The audio format. By default the extension's, else wav.")] = None
     subtitles: Annotated[str | None, typer.Option(help="Also write this .srt or .vtt file.")] = None
@@ -41,6 +50,10 @@ class SpeakingOptions:
     redo: Annotated[
         list[int] | None, _repair("Make chunk N again with another seed. Can be repeated.", metavar="N")
     ] = None
+    redo_at: Annotated[
+        list[str] | None,
+        _repair("Redo the chunk that is heard at a time such as 3:12. Can be repeated.", metavar="TIME"),
+    ] = None
     verify: Annotated[bool, _repair("Have Whisper check each chunk, and reroll wrong ones.", "--verify")] = False
     whisper: Annotated[str | None, _repair("The Whisper model for --verify: a Hub id or a folder.")] = None
 
@@ -49,4 +62,21 @@ class SpeakingOptions:
         if self.output == "-" and self.as_json:
             raise InputError("--json and -o - both need standard output. Write the audio to a file.")
         given = {name: value for name, value in asdict(self).items() if value is not None and name != "as_json"}
+        if self.voice:
+            given["voice"] = self.voice[-1]
+            if len(set(self.voice)) > 1:
+                warn(f"Only the last --voice ({self.voice[-1]}) is used. For several, use --cast NAME=VOICE for each.")
+        if self.cast:
+            given["cast"] = _cast(self.cast)
         return given | sampling.overrides() | {"output": sys.stdout.buffer if self.output == "-" else self.output}
+
+
+def _cast(entries: list[str]) -> dict[str, str]:
+    cast: dict[str, str] = {}
+    for entry in entries:
+        name, _, voice = map(str.strip, entry.partition("="))
+        if not (name and voice):
+            raise InputError(f"--cast takes NAME=VOICE, as in --cast Ann=ann.wav, and not {entry!r}.")
+        if cast.setdefault(name, voice) != voice:
+            raise InputError(f"--cast gives {name} two voices. Keep one.")
+    return cast

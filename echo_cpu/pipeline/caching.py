@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import soundfile
@@ -10,7 +10,7 @@ import soundfile
 from ..audio.samples import Samples
 from ..engine.generation import Generation, Latents
 from ..presets import Settings
-from ..storage.cache import Cache, digest
+from ..storage.cache import Cache, Entry, digest
 from ..units import SAMPLE_RATE
 from ..voices.voice import Voice
 from . import old_keys
@@ -22,9 +22,24 @@ if TYPE_CHECKING:
 _FULL_SCALE = 32768
 
 
+class ModelKeys(NamedTuple):
+    """What a model adds to the keys of the cache."""
+
+    dit: str
+    codec: str
+    patch: int
+
+    @classmethod
+    def of(cls, engine: "Engine") -> "ModelKeys":
+        return cls(engine.dit_identity, engine.codec_identity, engine.checkpoint.dit_size.patch)
+
+    def voice(self, voice: Voice) -> str:
+        return digest(ALGORITHM_VERSION, self.codec, self.patch, voice._key)
+
+
 def encoded(voice: Voice, engine: "Engine", cache: Cache | None) -> Latents:
     """The voice's latents, computed once for a model. Nothing is stored of audio that was only ever in memory."""
-    key = digest(ALGORITHM_VERSION, engine.codec_identity, engine.checkpoint.dit_size.patch, voice._key)
+    key = ModelKeys.of(engine).voice(voice)
     if key not in voice._latents:
         cache = cache if voice._on_disk else None
         if cache and (
@@ -51,13 +66,17 @@ class ChunkCache:
         entry = self._cache.get("chunk", key) or self._cache.adopt(
             "chunk", key, (_chunk_key(k, in_blocks) for k in old)
         )
-        stored = zip(entry.arrays, entry.facts, strict=True) if entry else ()
-        return [Generation(latents=latents, **facts) for latents, facts in stored]
+        return generations_in(entry)
 
     def put(self, job: ChunkJob, made: list[Generation], *, in_blocks: bool = False) -> None:
         if self._cache:
             facts = [{"text": g.text, "complete": g.complete, "pause_after": g.pause_after} for g in made]
             self._cache.put("chunk", _chunk_key(job.digest, in_blocks), [g.latents for g in made], facts)
+
+
+def generations_in(entry: Entry | None) -> list[Generation]:
+    stored = zip(entry.arrays, entry.facts, strict=True) if entry else ()
+    return [Generation(latents=latents, **facts) for latents, facts in stored]
 
 
 def _chunk_key(key: str, in_blocks: bool) -> str:

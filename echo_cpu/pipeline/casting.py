@@ -4,19 +4,14 @@ Without a reference, the opening of the text is spoken first, and its speech is 
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..engine.generation import Generation, Latents
-from ..storage.cache import Cache
-from .caching import encoded
+from ..voices.voice import Voice
 from .job import ChunkJob, rerolled
 from .reading_state import ReadingState
 from .request import Request
-
-if TYPE_CHECKING:
-    from ..engine.engine import Engine
 
 OPENING_FRAMES = 256  # 12 s are enough for a voice, and every further second costs attention in each pass
 
@@ -24,34 +19,34 @@ OPENING_FRAMES = 256  # 12 s are enough for a voice, and every further second co
 class Casting:
     def __init__(
         self,
-        engine: "Engine",
+        model: str,
         request: Request,
         state: ReadingState,
-        voice_cache: Cache | None,
+        encode: Callable[[Voice], Latents],
         run: Callable[[ChunkJob], list[Generation]],
     ) -> None:
-        self._engine, self._request, self._state = engine, request, state
-        self._voice_cache, self._run = voice_cache, run
+        """`model` is an engine's `dit_identity`."""
+        self._model, self._request, self._state = model, request, state
+        self._encode, self._run = encode, run
         self._opening: dict[ChunkJob, list[Generation]] = {}
 
     def job(self, index: int, attempt: int = 0) -> ChunkJob:
         """A reroll of the opening is spoken in the voice of its first take, like any other chunk."""
-        request, opening = self._request, self._state.opening
-        text = request.plan.chunks[index].text
-        redone = self._state.times_redone(text)
-        if text in opening and not attempt and not redone:
+        request, opening, chunk = self._request, self._state.opening, self._request.plan.chunks[index]
+        text, redone = chunk.text, self._state.times_redone(chunk)
+        if chunk.role is None and text in opening and not attempt and not redone:
             return self._after(opening[: opening.index(text)], text, request.seed)
         seed = rerolled(request.seed, redone, attempt, 0)
-        if request.voice is None:
+        if (voice := request.voice if chunk.role is None else request.voices[chunk.role]) is None:
             return self._after(opening, text, seed)
         continued = request.continuation if index == 0 else None
         return ChunkJob(
             text,
-            self._engine.dit_identity,
-            request.settings,
+            self._model,
+            request.cloning,
             seed,
-            speaker=encoded(request.voice, self._engine, self._voice_cache),
-            prefix=encoded(continued.recording, self._engine, self._voice_cache) if continued else None,
+            speaker=self._encode(voice),
+            prefix=self._encode(continued.recording) if continued else None,
             transcript=continued.transcript if continued else None,
             raw=request.raw,
             pinned=request.pinned,
@@ -73,8 +68,7 @@ class Casting:
         def job(text: str, seed: int) -> ChunkJob:
             speaker = np.concatenate(heard)[:OPENING_FRAMES] if heard else None
             settings = request.following if heard else request.settings
-            model = self._engine.dit_identity
-            return ChunkJob(text, model, settings, seed, speaker, raw=request.raw, pinned=request.pinned)
+            return ChunkJob(text, self._model, settings, seed, speaker, raw=request.raw, pinned=request.pinned)
 
         for earlier in opening:
             heard += [generation.latents for generation in self.speech(job(earlier, request.seed))]

@@ -8,7 +8,7 @@ from ..engine.generation import Generation
 from ..errors import option
 from ..meter import current_meter
 from ..storage.cache import Cache
-from .caching import ChunkCache
+from .caching import ChunkCache, encoded
 from .casting import Casting
 from .decoding import BlockDecoder, LatentBlock
 from .job import ChunkJob
@@ -27,28 +27,41 @@ class Narration:
     ) -> None:
         self._engine, self._request, self._chunks = engine, request, ChunkCache(engine, cache)
         voice_cache = cache or (Cache() if request.caches_voice else None)
-        self._casting = Casting(engine, request, state, voice_cache, self._recall_or_run)
+        self._casting = Casting(
+            engine.dit_identity, request, state, lambda voice: encoded(voice, engine, voice_cache), self._recall_or_run
+        )
         self.decode = BlockDecoder(engine, request, cache)
         self.verifier = Verifier(listener, self.decode, cache) if listener else None
         self.reused = 0  # chunks
-        self._sampled: set[str] = set()  # the texts that this run has had to sample
+        self.sampled: set[str] = set()  # the identities of the chunks that this run has had to sample
+        self._sampled: set[str] = set()  # the digests of their jobs
+        self._tried: list[str] = []  # and of the present chunk's
 
     def blocks(self, index: int) -> Iterator[LatentBlock]:
         """Those of one chunk, at least one."""
         request, text = self._request, self._request.plan.chunks[index].text
         if self.verifier:
             attempts = (self._attempt(index, n) for n in range(1 if request.pinned else 1 + VERIFY_REROLLS))
-            generations, blocks = self.verifier.best(index + 1, text, attempts)
-        elif request.is_live and (generations := (yield from self._live(self._casting.job(index)))):
+            generations, blocks = self.verifier.best(request.numbers[index], text, attempts)
+        elif request.is_live and (generations := (yield from self._live(self._job(index, 0)))):
             blocks = [LatentBlock(generations[0].latents[:0])]  # only to end the chunk
         else:
             generations, blocks = self._attempt(index, 0)
-        self.reused += text not in self._sampled
+        if self._sampled.isdisjoint(self._tried):
+            self.reused += 1
+        else:
+            self.sampled.add(request.plan.chunks[index].identity)
+        self._tried.clear()
         self._warn_of_losses(generations)
         yield from blocks
 
-    def _attempt(self, index: int, attempt: int) -> Attempt:
+    def _job(self, index: int, attempt: int) -> ChunkJob:
         job = self._casting.job(index, attempt)
+        self._tried.append(job.digest)
+        return job
+
+    def _attempt(self, index: int, attempt: int) -> Attempt:
+        job = self._job(index, attempt)
         generations = self._casting.speech(job)
         blocks = [LatentBlock(each.latents, ends_chunk=False, pause_after=each.pause_after) for each in generations]
         blocks[0] = replace(blocks[0], prefix=job.prefix)
@@ -85,7 +98,7 @@ class Narration:
             with meter.stage("load"):
                 self._engine.expect((chunk.text for chunk in request.plan.chunks), request.following)
                 self._engine.prepare(request.settings)
-        self._sampled.add(job.text)
+        self._sampled.add(job.digest)
 
     def _warn_of_losses(self, generations: list[Generation]) -> None:
         meter, frames = current_meter(), option("frames")

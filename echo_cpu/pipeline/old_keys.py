@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from ..engine.generation import Latents
 from ..presets import Settings
 from ..storage.cache import digest
-from ..text.planning import Chunk
+from ..text.chunks import Chunk
 from .job import ChunkJob
 
 if TYPE_CHECKING:

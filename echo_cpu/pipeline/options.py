@@ -1,6 +1,6 @@
 """The keywords that `Echo` takes, with their types. Every one may be left out."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Literal, TypedDict
 
 from ..errors import InputError
@@ -61,6 +61,12 @@ class RequestOptions(SamplingOptions, total=False):
     """The same seed gives the same speech (0)."""
     speed: float
     """From 0.25 to 4. The pitch stays the same."""
+    loudness: float | None
+    """The integrated loudness in LUFS, from -40 to -12. By default -20 with several voices, else the model's own."""
+    cast: Mapping[str, VoiceSource] | None
+    """A voice for each name, as in `{"Ann": "ann.wav"}`. It speaks from a line that begins `Ann:`, or `[voice:Ann]`."""
+    quotes: VoiceSource | None
+    """The voice for whatever is in quotation marks."""
     normalize: bool
     """Put numbers, dates and abbreviations into words (True)."""
     pronunciations: PronunciationSource | Pronunciations | None

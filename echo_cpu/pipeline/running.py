@@ -9,7 +9,8 @@ import numpy as np
 from ..engine.generation import Generation
 from ..errors import NoSpeech, option
 from ..meter import current_meter
-from ..text.planning import Chunk, split_in_two
+from ..text.chunks import Chunk
+from ..text.planning import split_in_two
 from ..text.splitting import MIN_COST, speaking_cost
 from .job import ChunkJob, rerolled
 

@@ -15,6 +15,7 @@ from ..audio.speed import SpeedChanger
 from ..errors import Cancelled
 from ..meter import Meter, current_meter
 from ..storage.cache import Cache
+from ..text.chunks import Chunk
 from ..text.frames import estimate_frames
 from ..units import SAMPLE_RATE
 from .decoding import LatentBlock
@@ -137,6 +138,10 @@ class Stream:
             unverified_chunks=list(verifier.failed) if (verifier := self._narration.verifier) else [],
         )
 
+    def _was_sampled(self, chunk: Chunk) -> bool:
+        """Rather than taken from the cache."""
+        return chunk.identity in self._narration.sampled
+
     def _step(self) -> Samples | None:
         """The next samples, or None at a chunk boundary and at the end."""
         samples, ended = None, True
@@ -180,7 +185,7 @@ class Stream:
             yield rest
 
     def _joined(self) -> Generator[Samples | None, None, None]:
-        plan, joiner = self._request.plan, Joiner()
+        plan, joiner = self._request.plan, Joiner(self._request.loudness)
         is_live = self._request.is_live and not self._narration.verifier
         per_second = SAMPLE_RATE * self._request.speed
         with closing(_ahead(self._blocks()) if self._overlap else self._blocks()) as blocks:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from ..audio.encoding import find_format
@@ -15,12 +14,8 @@ def folder_outputs(documents: Sequence[str], folder: Path, output: Output) -> di
     """One output for each document, under the folder that `output` names. That folder is made and checked."""
     target, format = output.path, output.format or "wav"
     find_format(format)
-    captions = output.subtitles and output.subtitles.name.rpartition(".")[2].lower()
-    if captions not in (None, "srt", "vtt"):
-        raise InputError(
-            f"For a folder, {option('subtitles')} takes srt or vtt, and writes one beside each audio file."
-        )
-    if output.pipe is not None or (target and target.suffix.lower() in EXTENSIONS and not target.is_dir()):
+    captions = caption_format(output)
+    if output.pipe is not None or (target and target.suffix.lower() in EXTENSIONS and not output.is_folder):
         raise InputError(
             f"A folder gives one file per document. "
             f"Give {option('output')} a folder, and {option('format')} for their kind."
@@ -34,11 +29,18 @@ def folder_outputs(documents: Sequence[str], folder: Path, output: Output) -> di
     check_writable(target / "speech.wav")
     paths = mirrored(list(map(Path, documents)), folder, target, format.removesuffix("-float"))
     return {
-        str(document): replace(
-            output, path=path, format=format, subtitles=path.with_suffix(f".{captions}") if captions else None
-        )
+        str(document): Output(path, None, format, output.played, path.with_suffix(f".{captions}") if captions else None)
         for document, path in paths.items()
     }
+
+
+def caption_format(output: Output) -> str | None:
+    captions = output.subtitles.name.rpartition(".")[2].lower() if output.subtitles else None
+    if captions not in (None, "srt", "vtt"):
+        raise InputError(
+            f"For a folder, {option('subtitles')} takes srt or vtt, and writes one beside each audio file."
+        )
+    return captions
 
 
 def make_folder(folder: Path) -> None:

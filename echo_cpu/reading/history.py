@@ -1,6 +1,6 @@
 """What earlier readings of a text hand on to this one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ from ..pipeline import old_keys
 from ..pipeline.reading_state import ReadingState, first_opening
 from ..pipeline.request import Request
 from ..storage.cache import Cache, digest
+from ..text.chunks import Chunk
 from ..voices.voice import voice_key
 from .redo_choices import RedoChoices, migrate_notes, migrated_alike
 
@@ -21,46 +22,61 @@ class Name(NamedTuple):
     is_stream: bool = False  # a document without a path, which is named by its chunks
 
 
+class History:
+    """Of the readings of `name` with one voice, one set of settings and one seed, whatever their casts and chapters."""
+
+    def __init__(self, name: Name, request: Request, cache: Cache) -> None:
+        self._name, self._request, self._cache = name, request, cache
+        settings, voice = request.settings, voice_key(request.voice)
+        changes = sorted(item for item in settings.changes().items() if item[0] != "fp32_codec")  # reaches no latents
+        self.key = digest(name.text, voice, settings.preset, changes, request.seed)
+        self._landmarks = [digest(chunk.text)[:12] for chunk in request.whole.chunks[:_LANDMARKS]]
+
+    @contextmanager
+    def continuing(self, redo: Iterable[Chunk]) -> Iterator[ReadingState]:
+        """The state that the last reading left, plus `redo`. The block does the reading.
+
+        Without `request.caches_chunks`, only the redo choices are used.
+        """
+        migrate_notes(self._cache)
+        request, old = self._request, self._old_keys()
+        choices = RedoChoices(self.key, old)
+        choices.redo([chunk.identity for chunk in redo])
+        if not request.caches_chunks:
+            yield ReadingState(first_opening(request), choices.redone)
+        else:
+            if opening := self._opening(old):
+                self._cache.put("memo", self.key, facts={"opening": opening, "landmarks": self._landmarks})
+            is_whole = len(request.plan.chunks) == len(request.whole.chunks)
+            with _sparing_sounds(digest("sounds", self.key), self._cache, is_whole):
+                yield ReadingState(opening, choices.redone)
+        choices.finish()
+
+    def foreseen(self, redo: Iterable[Chunk]) -> ReadingState:
+        """The state that `continuing` would give. Nothing is written."""
+        old = self._old_keys()
+        return ReadingState(self._opening(old), RedoChoices(self.key, old).after([chunk.identity for chunk in redo]))
+
+    def _old_keys(self) -> list[str]:
+        name, request = self._name, self._request
+        old = list(old_keys.notes_keys(name.text, voice_key(request.voice), request.settings, request.seed))
+        return old + (migrated_alike(self._landmarks) if name.is_stream else [])  # its name may have changed
+
+    def _opening(self, old: list[str]) -> tuple[str, ...]:
+        """It stays what it was even if that very passage has been edited, so that the other chunks stay too."""
+        opening = first_opening(self._request)
+        entry = self._cache.first("memo", [self.key, *old]) if opening else None
+        is_same_text = entry and set(self._landmarks) & set(entry.facts["landmarks"])
+        return (tuple(entry.facts["opening"]) if entry and is_same_text else ()) or opening
+
+
 @contextmanager
-def continuing(name: Name, request: Request, redo: Sequence[int], cache: Cache) -> Iterator[ReadingState]:
-    """The state that the last reading of `name` with this voice, these settings and this seed left, plus `redo`.
-
-    The block does the reading. Without `request.caches_chunks`, only the redo choices are used.
-    """
-    migrate_notes(cache)
-    settings, voice = request.settings, voice_key(request.voice)
-    changes = sorted(item for item in settings.changes().items() if item[0] != "fp32_codec")  # it reaches no latents
-    key = digest(name.text, voice, settings.preset, changes, request.seed)
-    landmarks = [digest(chunk.text)[:12] for chunk in request.plan.chunks[:_LANDMARKS]]
-    old = list(old_keys.notes_keys(name.text, voice, settings, request.seed))
-    old += migrated_alike(landmarks) if name.is_stream else []  # its chunks, and so its name, may have changed
-    choices = RedoChoices(key, old)
-    choices.redo([request.plan.chunks[number - 1].text for number in redo])
-    if not request.caches_chunks:
-        yield ReadingState(first_opening(request), choices.redone)
-    else:
-        with _sparing_sounds(digest("sounds", key), cache):
-            yield ReadingState(_opening(request, cache, key, old, landmarks), choices.redone)
-    choices.finish()
-
-
-def _opening(request: Request, cache: Cache, key: str, old: list[str], landmarks: list[str]) -> tuple[str, ...]:
-    """It stays what it was even if that very passage has been edited, so that the other chunks stay too."""
-    if opening := first_opening(request):
-        entry = cache.first("memo", [key, *old])
-        if entry and set(landmarks) & set(entry.facts["landmarks"]):
-            opening = tuple(entry.facts["opening"]) or opening
-        cache.put("memo", key, facts={"opening": opening, "landmarks": landmarks})
-    return opening
-
-
-@contextmanager
-def _sparing_sounds(key: str, cache: Cache) -> Iterator[None]:
+def _sparing_sounds(key: str, cache: Cache, is_whole: bool) -> Iterator[None]:
     """In a full cache, a changed chunk's sound must not push out that of the chunks after it, and they the next."""
     earlier: list[str] = entry.facts if (entry := cache.get("memo", key)) else []
     cache.spare("sound", earlier)
     try:
         yield
-        earlier = []  # any that a whole reading did not use are out of date
+        earlier = [] if is_whole else earlier  # any that a whole reading did not use are out of date
     finally:
         cache.put("memo", key, facts=sorted({*earlier, *cache.used("sound")}))

@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import TypedDict
 
 from ..pipeline.options import RequestOptions, SpeechOptions
+from .chapters import ChapterChoice
 from .documents.document import CodeBlocks
 from .documents.loading import Kind
+from .repairs import Moment
 from .results import DocumentStats
 
 
@@ -19,6 +21,8 @@ class OutputOptions(TypedDict, total=False):
     """Play the speech as it is made."""
     redo: Sequence[int] | None
     """Make these chunks again with another seed, and keep to the new takes. They are numbered from 1."""
+    redo_at: Moment | Sequence[Moment] | None
+    """Redo the chunks that are heard at these times, such as "3:12" or 192, in the last reading with these options."""
     verify: bool
     """Have Whisper check each chunk, and reroll the wrong ones."""
     whisper: str | None
@@ -40,5 +44,19 @@ class ReadOptions(RequestOptions, OutputOptions, total=False):
     """The encoding of a text file, where the default reads it wrongly."""
     article: bool
     """Of a web page, read only the article."""
+    chapters: ChapterChoice | None
+    """Read only these, as in "2,4-6" or [2, 4]. `plan` gives their numbers."""
+    body_only: bool
+    """Leave out front and back matter."""
+    notes: bool
+    """Read footnotes and endnotes (True)."""
+    title: str | None
+    """The title in the file's tags, in place of the document's own."""
+    author: str | None
+    """The author in the file's tags, in place of the document's own."""
+    narrator: str | None
+    """The narrator in the file's tags. By default the voice's name, marked as synthetic."""
+    cover: str | os.PathLike[str] | bytes | None
+    """A picture for the file, in place of the document's own."""
     on_document: Callable[[DocumentStats], None] | None
     """Called as each document is finished."""

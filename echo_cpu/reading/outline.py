@@ -1,10 +1,14 @@
 """What a reading would say, found without a model."""
 
 import logging
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
 
 from ..pipeline.request import Request
-from ..text.planning import Chunk, Matter
+from ..text.chunks import Matter
+from .chapters import Section
+from .output import Output
 from .reader import Reader
 from .sources import DocumentSource, Sources
 
@@ -21,6 +25,8 @@ class PlannedChunk:
     pause_after: float
     expected_seconds: float
     chapter: str | None  # the title of the chapter that starts here
+    voice: str | None  # its name in the cast or a tag, else the name or path that was given; None if it has neither
+    expected_start: float  # within what is read of its document
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,8 @@ class Chapter:
     title: str | None
     expected_seconds: float  # with its pauses
     first_chunk: int  # by number
-    matter: Matter  # "front", "body" or "back", at its start
+    matter: Matter  # "front", "body" or "back"
+    expected_start: float
 
 
 @dataclass(frozen=True)
@@ -43,39 +50,41 @@ class Outline:
     chapters: list[Chapter]
     warnings: list[str]
     expected_audio_seconds: float
-    expected_total_seconds: float | None  # of work; None until a reading has been timed with these settings
+    expected_total_seconds: float | None  # of the work that is left; None until a reading like it has been timed
     failures: dict[str, Exception]  # the documents of a folder that cannot be read, by path
 
 
 def outline(source: DocumentSource, reader: Reader) -> Outline:
-    sources, requests = Sources(source, reader), dict[str, Request]()
+    sources, output = Sources(source, reader), Output.of(reader.destination, reader.options)
+    chunks, chapters, work = list[PlannedChunk](), list[Chapter](), list[float | None]()
+    warnings, seconds = list[str](), 0.0
     for path in sources.paths:
         with sources.isolating(path):
-            requests[path] = sources.prepare(path).request
-    chunks = [chunk for path, request in requests.items() for chunk in _chunks(path, request)]
-    warnings = list(dict.fromkeys(warning for request in requests.values() for warning in request.warnings))
+            task, sections = sources.prepare(path, output)
+            work.append(reader.expected_work(task))
+            chunks += (own := list(_chunks(path, task.request, reader)))
+            chapters += _chapters(own, sections)
+            warnings += task.request.warnings
+            seconds += task.request.plan.expected_seconds / task.request.speed
+    warnings = list(dict.fromkeys(warnings))
     for warning in warnings:
         log.warning(warning)
-    seconds = sum(request.plan.expected_seconds / request.speed for request in requests.values())
-    work = sum(filter(None, map(reader.expected_work, requests.values()))) or None
-    chapters = _chapters(chunks, [chunk for request in requests.values() for chunk in request.plan.chunks])
-    return Outline(chunks, chapters, sources.warnings + warnings, round(seconds, 2), work, sources.failures)
+    total = sum(filter(None, work)) if work and None not in work else None
+    return Outline(chunks, chapters, sources.warnings + warnings, round(seconds, 2), total, sources.failures)
 
 
-def _chunks(path: str, request: Request) -> list[PlannedChunk]:
-    speed = request.speed
-    return [
-        PlannedChunk(path, number, c.text, c.pause_after / speed, round(c.expected_seconds / speed, 2), c.chapter)
-        for number, c in enumerate(request.plan.chunks, 1)
-    ]
+def _chunks(path: str, request: Request, reader: Reader) -> Iterator[PlannedChunk]:
+    start = request.plan.pause_before / request.speed
+    for number, chunk in zip(request.numbers, request.plan.chunks, strict=True):
+        pause, seconds = chunk.pause_after / request.speed, chunk.expected_seconds / request.speed
+        title, voice = request.whole.chunks[number - 1].chapter, reader.voice_name(chunk.role)
+        yield PlannedChunk(path, number, chunk.text, pause, round(seconds, 2), title, voice, round(start, 2))
+        start += seconds + pause
 
 
-def _chapters(chunks: list[PlannedChunk], sources: list[Chunk]) -> list[Chapter]:
-    chapters: list[Chapter] = []
-    for chunk, source in zip(chunks, sources, strict=True):
-        if chunk.number == 1 or chunk.chapter is not None:
-            number = 1 if chunk.number == 1 else chapters[-1].number + 1
-            chapters.append(Chapter(chunk.document, number, chunk.chapter, 0.0, chunk.number, source.matter))
-        seconds = chapters[-1].expected_seconds + chunk.expected_seconds + chunk.pause_after
-        chapters[-1] = replace(chapters[-1], expected_seconds=round(seconds, 2))
-    return chapters
+def _chapters(chunks: list[PlannedChunk], sections: list[Section]) -> Iterator[Chapter]:
+    following = iter(chunks)
+    for number, title, matter, places in sections:
+        own = list(islice(following, len(places)))
+        seconds = round(sum(chunk.expected_seconds + chunk.pause_after for chunk in own), 2)
+        yield Chapter(own[0].document, number, title, seconds, own[0].number, matter, own[0].expected_start)

@@ -1,20 +1,16 @@
-"""Where a stream goes as it is made: a file or a pipe, the speakers, and subtitles."""
+"""Where speech is to go: a file or a pipe, the speakers, and subtitles."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, TypeGuard
 
-from ..audio.encoding import StreamEncoder, find_format
-from ..audio.files import EXTENSIONS, check_binary, check_output, check_writable, explaining_write_errors, write_audio
-from ..audio.playback import check_playback, play
-from ..audio.samples import Samples
+from ..audio.encoding import find_format
+from ..audio.files import EXTENSIONS, check_binary, check_output, check_writable
+from ..audio.playback import check_playback
 from ..errors import InputError, option
-from ..pipeline.stream import Stream
-from ..storage.files import remove_abandoned, replacing
-from .subtitles import format_subtitles, subtitle_format
+from .subtitles import subtitle_format
 
 Destination = str | os.PathLike[str] | IO[bytes] | None
 
@@ -30,6 +26,7 @@ class Output:
     format: str | None = None
     played: bool = False
     subtitles: Path | None = None
+    is_folder: bool = False  # `path` is one, or was written as one
 
     @classmethod
     def of(cls, destination: Destination, options: Mapping[str, Any]) -> "Output":
@@ -38,17 +35,23 @@ class Output:
             raise InputError(f"{option('output')} is empty. Give it a name.")
         named = options.get("subtitles")
         subtitles = None if named is None else Path(named).expanduser()
-        if path and path.name and named in ("srt", "vtt"):
+        is_folder = path is not None and (str(destination).endswith(("/", os.sep)) or os.path.isdir(path))  # noqa: PTH112 (never raises)
+        if path and path.name and named in ("srt", "vtt") and not is_folder:
             subtitles = path.with_suffix(f".{named}")
         pipe = destination if is_file_object(destination) else None
-        return cls(path, pipe, options.get("format"), bool(options.get("play")), subtitles)
+        return cls(path, pipe, options.get("format"), bool(options.get("play")), subtitles, is_folder)
 
     def warnings(self) -> list[str]:
-        named = EXTENSIONS.get(self.path.suffix.lower()) if self.path else None
+        named = EXTENSIONS.get(self.path.suffix.lower()) if self.path and not self.is_folder else None
         if named and self.format and self.format.removesuffix("-float") != named:
             format = option("format", self.format)
             return [f"{format} overrules the extension of {str(self.path)!r}, which may mislead a player."]
         return []
+
+    def holds_cover(self) -> bool:
+        """True where there is no output yet, as in a dry run."""
+        format = self.format or (self.path and EXTENSIONS.get(self.path.suffix.lower()))
+        return self.pipe is None and (self.path is None or not format or find_format(format).holds_cover)
 
     def check(self, inputs: Iterable[Path] = ()) -> None:
         """Refuse now whatever would fail after the long work, or would replace one of the job's own inputs."""
@@ -56,6 +59,8 @@ class Output:
             raise InputError(f"Say where the speech should go: {option('output', 'FILE')}, or {option('play', True)}.")
         if self.format is not None:
             find_format(self.format)
+        if self.is_folder:
+            raise InputError(f"Cannot write {str(self.path)!r}: it is a folder. Give a file name.")
         if self.path is not None:
             check_output(self.path, self.format)
         if self.pipe is not None:
@@ -75,46 +80,3 @@ class Output:
             raise InputError("The audio and the subtitles need different names.")
         if self.played:
             check_playback()
-
-    def write(self, stream: Stream, title: str | None = None) -> None:
-        # They are left in the reverse order. The subtitles are written before the audio replaces anything, and take
-        # their own place only after it. The player goes last, so that interrupting it cannot undo a finished file.
-        with ExitStack() as speakers, ExitStack() as subtitles, ExitStack() as files, stream:
-            sinks: list[Callable[[Samples], None]] = [speakers.enter_context(play()).write] if self.played else []
-            file = files.enter_context(write_audio(self.path, self.format, title=title)) if self.path else None
-            if file:
-                sinks.append(file.write)
-            if self.pipe is not None:
-                sinks.append(files.enter_context(_piping(self.pipe, check_binary(self.pipe, self.format), title)))
-            for samples in stream:
-                for sink in sinks:
-                    sink(samples)
-            for spoken in stream.timeline:
-                if file and spoken.chapter:
-                    file.chapter(spoken.chapter, spoken.start)
-            if self.subtitles:
-                text = format_subtitles((spoken[:3] for spoken in stream.timeline), subtitle_format(self.subtitles))
-                subtitles.enter_context(_staged(self.subtitles, text.encode()))
-
-
-@contextmanager
-def _staged(path: Path, data: bytes) -> Iterator[None]:
-    """Put `data` on the disk now, and at `path` if the block succeeds."""
-    remove_abandoned(path)
-    with replacing(path, sync=False) as scratch:
-        with explaining_write_errors(path), scratch.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())  # a full disk may show only here
-        yield
-
-
-@contextmanager
-def _piping(pipe: IO[bytes], format: str, title: str | None) -> Iterator[Callable[[Samples], None]]:
-    def send(data: bytes) -> None:
-        pipe.write(data)
-        pipe.flush()
-
-    with closing(StreamEncoder(format, title=title)) as encoder:
-        yield lambda samples: send(encoder.feed(samples))
-        send(encoder.finish())

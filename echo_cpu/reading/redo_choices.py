@@ -29,9 +29,13 @@ class RedoChoices:
         """A retake that was asked for but never delivered stands, so that a stopped command can be repeated."""
         if texts:
             with self._changing():
-                new = sorted(set(map(digest, texts)) - set(self._unfinished))
-                self.redone = self.redone | {chunk: self.redone.get(chunk, 0) + 1 for chunk in new}
-                self._unfinished += new
+                self.redone = self.after(texts)
+                self._unfinished = sorted({*self._unfinished, *map(digest, texts)})
+
+    def after(self, texts: Collection[str]) -> dict[str, int]:
+        """What `redo` would make of `redone`."""
+        new = sorted(set(map(digest, texts)) - set(self._unfinished))
+        return self.redone | {chunk: self.redone.get(chunk, 0) + 1 for chunk in new}
 
     def finish(self) -> None:
         if delivered := self._unfinished:

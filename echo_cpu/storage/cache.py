@@ -62,6 +62,9 @@ class Cache:
         self._files.mark_used(path)
         return entry
 
+    def has(self, kind: Kind, key: str) -> bool:
+        return (self.folder / f"{key}.{kind}").is_file()
+
     def first(self, kind: Kind | Literal["notes"], keys: Iterable[str]) -> Entry | None:
         return next(filter(None, (self.get(kind, key) for key in keys)), None)
 

@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from echo_cpu.text.dashes import plain_dashes
 from echo_cpu.text.hyphenation import LineEndHyphens
 
 SPEAKER_TAG = re.compile(r"(\[S\d\])")
+NEW_LINE = "\u2028"  # within a joined paragraph, where a line began that may be a turn of a script
 EMOJI = re.compile("[\u2600-\u266c\u2670-\u27bf\u2b00-\u2bff\u231a\u231b\u23e9-\u23fa\U0001f000-\U0001faff]")
 
 _PLAIN = str.maketrans(
@@ -27,6 +28,7 @@ _DIGIT_GROUP = re.compile(r"(?<=\d)(?<!\d{4})[\xa0\u2009\u202f](?=\d{3}(?!\d))")
 _LOOSE_TAG = re.compile(r"\[[Ss](\d)\]:?")
 _REPEATED = re.compile(r"([^\w\s]|_)\1{3,}")
 _BULLET = re.compile(r"\s*(?:[-*+•◦▪●‣]|(\d{1,3})[.)])\s+")
+_BEFORE_COLON = re.compile(r"\n(?=[^\n:]{1,110}+:)")
 _CLOSERS = "\"')]”’»」』"
 _STOPS = tuple(".!?…。！？")
 _WIDEST_WRAP = 120  # columns
@@ -57,6 +59,15 @@ def as_sentence(text: str) -> str:
     if not has_words(text) or text.rstrip(_CLOSERS).endswith((*_STOPS, ":", ";")):
         return text
     return text.rstrip(",") + "."
+
+
+def mark_lines(lines: str) -> str:
+    """Before lines are joined, leave a `NEW_LINE` where one may open with a speaker's label. It counts as a space."""
+    return _BEFORE_COLON.sub(f"{NEW_LINE}\n", lines)
+
+
+def join_lines(lines: Iterable[str]) -> str:
+    return mark_lines("\n".join(lines)).replace("\n", " ")
 
 
 def paragraphs(text: str) -> Iterator[str]:
@@ -94,5 +105,5 @@ def unwrap(lines: list[str]) -> str:
             items.append([f"{bullet[1]}:"] if bullet[1] else [])
             line = line[bullet.end() :]
         items[-1].append(line.strip())
-    texts = [" ".join(item) for item in items if item]
-    return " ".join(map(as_sentence, texts)) if len(items) > 1 else texts[0]
+    texts = [join_lines(item) for item in items if item]
+    return join_lines(map(as_sentence, texts)) if len(items) > 1 else texts[0]

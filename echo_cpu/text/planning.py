@@ -2,23 +2,31 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
-from typing import Literal
 
 from echo_cpu.errors import InputError
-from echo_cpu.text.cleaning import EMOJI, SPEAKER_TAG, as_sentence, clean, has_words, paragraphs
+from echo_cpu.text.as_written import as_written
+from echo_cpu.text.chunks import (
+    HEADING_PAUSE,
+    PARAGRAPH_PAUSE,
+    SECTION_PAUSE,
+    TURN_PAUSE,
+    Chunk,
+    Passage,
+    Plan,
+    without_line_marks,
+)
+from echo_cpu.text.cleaning import EMOJI, SPEAKER_TAG, as_sentence, clean, ends_sentence, has_words, paragraphs
 from echo_cpu.text.decoding import check_size
 from echo_cpu.text.joining import groups
 from echo_cpu.text.normalizing import into_words
 from echo_cpu.text.numerals import spell_heading_numeral
 from echo_cpu.text.pronunciations import Pronunciations, PronunciationSource
-from echo_cpu.text.splitting import Boundary, expected_seconds, middle_cut, split
+from echo_cpu.text.script import VOICE_TAG, Parts, Turn, turns
+from echo_cpu.text.splitting import Boundary, middle_cut, split
 
 # Seconds.
-PARAGRAPH_PAUSE = 0.7
-HEADING_PAUSE = 1.0
-SECTION_PAUSE = 1.5
 MAX_PAUSE = 300.0
 _SURPRISING_PAUSE = 10.0  # from here on, a number without a unit may have been meant as milliseconds
 _PAUSES = {Boundary.SENTENCE: 0.3, Boundary.CLAUSE: 0.15, Boundary.PHRASE: 0.05}
@@ -29,56 +37,9 @@ PAUSE_TAG = re.compile(r"\[ ?pause ?((?:[:=]|(?<= )[0-9])[^\[\]]{0,40})?\]", re.
 _DURATION = re.compile(r"[:=]? ?([0-9]*[.,]?[0-9]+) ?(ms|s|secs?|seconds?)? ?", re.IGNORECASE)
 _NOT_LATIN = re.compile(r"[^\W\d_\x00-\u024f\u1e00-\u1eff\u2070-\u218f]{2}")
 
-Matter = Literal["front", "body", "back"]
-
 
 class NoWordsError(InputError):
     """Text with nothing to say: empty, or only punctuation, emoji and tags."""
-
-
-@dataclass(frozen=True, slots=True)
-class Passage:
-    """One paragraph or heading. `heading` is the title of the chapter that starts with it.
-
-    A `subheading` is read as a heading but starts no chapter. A `note` is a footnote or an endnote.
-    """
-
-    text: str
-    pause_after: float = PARAGRAPH_PAUSE
-    heading: str | None = None
-    matter: Matter = "body"
-    note: bool = False
-    subheading: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Chunk:
-    """One generation. `chapter` is set only on the first chunk of a chapter."""
-
-    text: str
-    pause_after: float = 0.0
-    chapter: str | None = None
-    matter: Matter = "body"
-    note: bool = False
-
-    @property
-    def expected_seconds(self) -> float:
-        """The speech alone, at a typical rate."""
-        return expected_seconds(self.text)
-
-
-@dataclass(frozen=True, slots=True)
-class Plan:
-    """At least one chunk. `pause_before` is the silence that a leading pause tag asks for."""
-
-    chunks: tuple[Chunk, ...]
-    warnings: tuple[str, ...] = ()
-    pause_before: float = 0.0
-
-    @property
-    def expected_seconds(self) -> float:
-        """The whole recording, pauses included."""
-        return self.pause_before + sum(chunk.expected_seconds + chunk.pause_after for chunk in self.chunks)
 
 
 def plan(
@@ -87,6 +48,8 @@ def plan(
     normalize: bool = True,
     pronunciations: PronunciationSource | Pronunciations | None = None,
     short_opening: bool = False,
+    parts: Parts | None = None,
+    keep_written: bool = False,
 ) -> Plan:
     """Divide plain text or a document's passages into chunks.
 
@@ -94,10 +57,11 @@ def plan(
     """
     if isinstance(source, str):
         check_size(len(source), "The text")
-        source = map(Passage, paragraphs(source))
-    planner = _Planner(normalize, Pronunciations.load(pronunciations), short_opening)
-    for passage in source:
-        planner.add(passage)
+        source = (Passage(text, line_starts=starts) for text, starts in map(without_line_marks, paragraphs(source)))
+    passages = list(source)
+    planner = _Planner(normalize, Pronunciations.load(pronunciations), short_opening, keep_written)
+    for passage, its_turns in zip(passages, turns(passages, parts or Parts()), strict=True):
+        planner.add(passage, its_turns)
     return planner.finish()
 
 
@@ -122,19 +86,6 @@ def _cut(line: str, speaker: str, short_opening: bool) -> Iterator[tuple[str, fl
         speaker = _last_tag(piece, speaker)
 
 
-def _merged(chunks: list[Chunk], short_opening: bool) -> list[Chunk]:
-    """The chunks as one, or cut afresh if that is too long."""
-    if len(chunks) == 1:
-        return chunks
-    *leading, last = (_opening_tag(chunk.text, "")[1] for chunk in chunks)
-    line = " ".join([*(text if text.rstrip("\"'").endswith(",") else as_sentence(text) for text in leading), last])
-    cuts = _cut(line, _opening_tag(chunks[0].text, "")[0], short_opening)
-    merged = [replace(chunks[0], text=text, pause_after=pause, chapter=None) for text, pause in cuts]
-    merged[0] = replace(merged[0], chapter=chunks[0].chapter)
-    merged[-1] = replace(merged[-1], pause_after=chunks[-1].pause_after)
-    return merged
-
-
 def _opening_tag(text: str, floor: str) -> tuple[str, str]:
     """Who speaks first, and the text after that tag."""
     tag = SPEAKER_TAG.match(text)
@@ -143,6 +94,14 @@ def _opening_tag(text: str, floor: str) -> tuple[str, str]:
 
 def _last_tag(text: str, floor: str) -> str:
     return [floor, *SPEAKER_TAG.findall(text)][-1]
+
+
+def _gap(before: str, after: str) -> float:
+    """The silence where a quotation begins or ends, perhaps in the middle of a sentence."""
+    first_letter = next(filter(str.isalpha, after), "")
+    if ends_sentence(before) and not first_letter.islower():
+        return TURN_PAUSE
+    return _PAUSES[Boundary.PHRASE if before.rstrip("\"'")[-1:].isalnum() else Boundary.CLAUSE]
 
 
 def _pause_seconds(argument: str | None) -> float:
@@ -159,8 +118,11 @@ def _pause_seconds(argument: str | None) -> float:
 
 
 class _Planner:
-    def __init__(self, normalize: bool, pronunciations: Pronunciations, short_opening: bool) -> None:
-        self.normalize, self.pronunciations, self.short_opening = normalize, pronunciations, short_opening
+    def __init__(
+        self, normalize: bool, pronunciations: Pronunciations, short_opening: bool, keep_written: bool
+    ) -> None:
+        self.normalize, self.short_opening, self.keep_written = normalize, short_opening, keep_written
+        self.pronunciations, self.noting = pronunciations, pronunciations.noting_matches()
         self.chunks: list[Chunk] = []
         self.warnings: dict[str, None] = {}
         self.floor = "[S1]"
@@ -169,33 +131,50 @@ class _Planner:
         # The silence owed since the last chunk: what tags ask for replaces what the layout implies.
         self.implied = 0.0
         self.asked: float | None = None
+        self.announced = False  # whether a label or a voice tag has come since the last chunk
         self.last_heading = ""
         self.run_starts: list[int] = []  # the chunks that may not be joined to the one before
         self.ends_joinable = False  # whether the last chunk may be joined to the next
 
-    def add(self, passage: Passage) -> None:
+    def add(self, passage: Passage, its_turns: list[Turn]) -> None:
         if EMOJI.search(passage.text):
             self.warnings["Emoji and pictographs are not spoken."] = None
         if passage.heading:
-            title = PAUSE_TAG.sub("", SPEAKER_TAG.sub("", passage.heading))
+            title = VOICE_TAG.sub("", PAUSE_TAG.sub("", SPEAKER_TAG.sub("", passage.heading)))
             self.chapter = " ".join(title.split()) or self.chapter
             self.implied = max(self.implied, HEADING_PAUSE)
-        count, text = len(self.chunks), clean(passage.text)
-        is_heading = bool(passage.heading or passage.subheading)
-        if is_heading and text:
+        count, texts = len(self.chunks), [clean(turn.text) for turn in its_turns]
+        for turn, text in zip(its_turns, texts, strict=True):
+            self.announced |= turn.announced
+            if has_words(PAUSE_TAG.sub("", text)) and self.chunks:
+                self._time_turn(turn.role, text, is_first=len(self.chunks) == count)
+            self._add_turn(text, passage, turn.role)
+        has_tag = len(texts) > 1 or SPEAKER_TAG.search(texts[0])
+        is_divider = len(self.chunks) == count and texts[0] and not has_tag  # such as * * *
+        self.implied = max(self.implied, SECTION_PAUSE if is_divider else passage.pause_after)
+
+    def _time_turn(self, role: str | None, text: str, *, is_first: bool) -> None:
+        """A script sounds the same whether its turns are lines or paragraphs."""
+        last = self.chunks[-1]
+        if self.announced and (not is_first or self.implied == PARAGRAPH_PAUSE):
+            self.implied = PARAGRAPH_PAUSE if role == last.role else TURN_PAUSE
+        elif not is_first:
+            self.implied = _gap(last.text, text)
+
+    def _add_turn(self, written: str, passage: Passage, role: str | None) -> None:
+        text = written
+        if passage.is_heading and text:
             spelled = spell_heading_numeral(text, self.last_heading) if self.normalize else text
             self.last_heading = text if passage.heading else self.last_heading
             text, self.implied = as_sentence(spelled), max(self.implied, HEADING_PAUSE)
-        parts = PAUSE_TAG.split(text)
+        parts, like = PAUSE_TAG.split(text), Chunk("", matter=passage.matter, note=passage.note, role=role)
         # A writer who times the inside of a paragraph is left to time its edges too.
-        joinable = not is_heading and (len(parts) == 1 or sum(map(has_words, parts[::2])) == 1)
-        for index, part in enumerate(parts):
+        joinable = not passage.is_heading and (len(parts) == 1 or sum(map(has_words, parts[::2])) == 1)
+        for index, (part, as_given) in enumerate(zip(parts, PAUSE_TAG.split(written), strict=True)):
             if index % 2:
                 self._pause(part)
             else:
-                self._speak(part, passage, joinable)
-        is_divider = len(self.chunks) == count and text and not SPEAKER_TAG.search(text)  # such as * * *
-        self.implied = max(self.implied, SECTION_PAUSE if is_divider else passage.pause_after)
+                self._speak(part, as_given, like, joinable)
 
     def finish(self) -> Plan:
         if not self.chunks:
@@ -206,8 +185,35 @@ class _Planner:
         for start, end in pairwise([*self.run_starts, len(self.chunks)]):
             run = self.chunks[start:end]
             for group in groups([_opening_tag(chunk.text, "")[1] for chunk in run]):
-                joined += _merged(run[group], self.short_opening and not joined)
-        return Plan(tuple(joined), tuple(self.warnings), self.pause_before)
+                joined += self._merged(run[group], self.short_opening and not joined)
+        return Plan(tuple(joined), tuple(self.warnings), self.pause_before, frozenset(self.noting.matched or ()))
+
+    def _merged(self, chunks: list[Chunk], short_opening: bool) -> list[Chunk]:
+        """The chunks as one, or cut afresh if that is too long."""
+        if len(chunks) == 1:
+            return chunks
+        *leading, last = (_opening_tag(chunk.text, "")[1] for chunk in chunks)
+        line = " ".join([*(text if text.rstrip("\"'").endswith(",") else as_sentence(text) for text in leading), last])
+        written = " ".join(chunk.written or "" for chunk in chunks)
+        merged = self._chunks(line, written, _opening_tag(chunks[0].text, "")[0], chunks[0], short_opening)
+        merged[0] = replace(merged[0], chapter=chunks[0].chapter)
+        merged[-1] = replace(merged[-1], pause_after=chunks[-1].pause_after)
+        return merged
+
+    def _chunks(self, line: str, written: str, speaker: str, like: Chunk, short_opening: bool) -> list[Chunk]:
+        cuts = list(_cut(line, speaker, short_opening))
+        shown: Iterable[str | None] = (None for _ in cuts)
+        if self.keep_written and line == written:
+            shown = (text for text, _ in cuts)
+        elif self.keep_written:
+            shown = as_written(written, [text for text, _ in cuts], lambda text: self._said(text, self.pronunciations))
+        return [
+            Chunk(text, pause, None, like.matter, like.note, like.role, words)
+            for (text, pause), words in zip(cuts, shown, strict=False)
+        ]
+
+    def _said(self, text: str, pronunciations: Pronunciations) -> str:
+        return into_words(text, pronunciations) if self.normalize else pronunciations.apply(text)
 
     def _pause(self, argument: str | None) -> None:
         seconds = _pause_seconds(argument)
@@ -216,28 +222,28 @@ class _Planner:
             self.warnings[warning] = None
         self.asked = (self.asked or 0.0) + seconds
 
-    def _speak(self, text: str, passage: Passage, joinable: bool) -> None:
+    def _speak(self, text: str, written: str, like: Chunk, joinable: bool) -> None:
         opening = self.floor
         line = " ".join(" ".join(self._turns(text)).split())
         if _NOT_LATIN.search(line):
             self.warnings["The model speaks English: text in other scripts may come out garbled."] = None
-        for piece, pause in _cut(line, opening, self.short_opening and not self.chunks):
-            chunk = Chunk(piece, 0.0, self.chapter, passage.matter, passage.note)
+        written = written.strip().lstrip(",; ")
+        for chunk in self._chunks(line, written, opening, like, self.short_opening and not self.chunks):
+            chunk = replace(chunk, chapter=self.chapter) if self.chapter else chunk
             if not (joinable and self._continues(chunk)):
                 self.run_starts.append(len(self.chunks))
             self._settle_pause()
             self.chunks.append(chunk)
-            self.chapter, self.implied, self.ends_joinable = None, pause, joinable
+            self.chapter, self.implied, self.ends_joinable = None, chunk.pause_after, joinable
+            self.announced = False
 
     def _continues(self, chunk: Chunk) -> bool:
         """Whether nothing but an ordinary paragraph break lies between the last chunk and this one."""
         if not self.ends_joinable or chunk.chapter or self.asked is not None or self.implied != PARAGRAPH_PAUSE:
             return False
         last = self.chunks[-1]
-        return chunk.text.startswith(_last_tag(last.text, "")) and (last.matter, last.note) == (
-            chunk.matter,
-            chunk.note,
-        )
+        is_alike = (last.matter, last.note, last.role) == (chunk.matter, chunk.note, chunk.role)
+        return is_alike and chunk.text.startswith(_last_tag(last.text, ""))
 
     def _turns(self, text: str) -> Iterator[str]:
         """The words as they will be spoken, with each tag that has words after it."""
@@ -248,8 +254,7 @@ class _Planner:
                 if part not in ("[S1]", "[S2]"):
                     self.warnings[f"The model knows the speakers [S1] and [S2], not {part}."] = None
                 continue
-            part = part.strip().lstrip(",;")
-            part = into_words(part, self.pronunciations) if self.normalize else self.pronunciations.apply(part)
+            part = self._said(part.strip().lstrip(",;"), self.noting)
             if has_words(part):
                 yield f"{tag} {part}"
 

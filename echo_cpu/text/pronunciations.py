@@ -1,5 +1,6 @@
 """A user's own list of how to say words."""
 
+import copy
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -23,6 +24,7 @@ class Pronunciations:
 
     def __init__(self, entries: Iterable[tuple[str, str]] = ()) -> None:
         self._spoken = dict(entries)
+        self.matched: set[str] | None = None
         lengths: dict[str, set[int]] = {}
         for written in self._spoken:
             lengths.setdefault(_TOKEN.findall(written)[0].lower(), set()).add(len(written))
@@ -42,8 +44,18 @@ class Pronunciations:
     def __contains__(self, written: object) -> bool:
         return isinstance(written, str) and self._find(written) is not None
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._spoken)
+
+    def noting_matches(self) -> "Pronunciations":
+        """The same list, which keeps in `matched` the written form of each entry that it applies."""
+        noting = copy.copy(self)
+        noting.matched = set()
+        return noting
+
     def _find(self, written: str) -> str | None:
-        return self._spoken.get(written) or self._spoken.get(written.lower())
+        """The entry that matches."""
+        return next((form for form in (written, written.lower()) if form in self._spoken), None)
 
     def apply(self, text: str) -> str:
         if not self._spoken:
@@ -53,11 +65,13 @@ class Pronunciations:
             start = token.start()
             for length in self._lengths.get(token[0].lower(), ()) if start >= done else ():
                 end = start + length
-                spoken = self._find(text[start:end])
-                if spoken and not (text[end - 1 : end].isalnum() and text[end : end + 1].isalnum()):
+                entry = self._find(text[start:end])
+                if entry and not (text[end - 1 : end].isalnum() and text[end : end + 1].isalnum()):
                     left = " " if text[start - 1 : start].isalnum() else ""
                     right = " " if text[end : end + 1].isalnum() else ""
-                    parts += [text[done:start], left, spoken, right]
+                    parts += [text[done:start], left, self._spoken[entry], right]
+                    if self.matched is not None:
+                        self.matched.add(entry)
                     done = end
                     break
         return "".join(parts) + text[done:]

@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 import soundfile
 
-from echo_cpu.audio.encoding import FORMATS, SYNTHETIC_TAG, Encoder, StreamEncoder
+from echo_cpu.audio.encoding import FORMATS, Encoder, StreamEncoder
 from echo_cpu.audio.files import check_output, save_audio, write_audio
+from echo_cpu.audio.tags import SYNTHETIC_TAG
 from echo_cpu.errors import EchoError, InputError
 from tests.audio.signals import RATE, cut, decode, pitch, rms, speech, tone
 
@@ -20,7 +21,7 @@ CONTAINERS = [name for name in FORMATS if name != "pcm"]
 HEADERS = {
     "wav": b"RIFF",
     "flac": b"fLaC",
-    "mp3": b"ID3\4",
+    "mp3": b"ID3",
     "opus": b"OpusHead",
     "aac": b"ID3\4",
     "m4": b"ftyp",
@@ -111,7 +112,7 @@ class HeadOnly(io.BytesIO):
 
 def test_a_wav_beyond_4_gib_states_its_length():
     file, format = HeadOnly(), FORMATS["wav-float"]
-    encoder = Encoder(file, format, format.file_options, None)
+    encoder = Encoder(file, format, format.file_options, Tags())
     block = np.zeros(1 << 20, "f4")
     for _ in range(1025):
         encoder.feed(block)
@@ -122,7 +123,7 @@ def test_a_wav_beyond_4_gib_states_its_length():
 
 
 def test_chapters_are_added_as_the_audio_is_written(tmp_path):
-    with write_audio(tmp_path / "book.m4b", title="A\nbook") as file:
+    with write_audio(tmp_path / "book.m4b", tags=Tags(title="A\nbook")) as file:
         file.write(tone(0.5))
         file.chapter("Part 1")
         file.chapter("Zoë; #1 = <b>\0")

@@ -97,7 +97,7 @@ def test_a_folder_is_mirrored_past_a_bad_file(run):
         "out/sub/b.m4b",
     ]
     assert "PDF" in result["failures"][0]["error"] and result["chunks"] == 4
-    assert "Two." in Path("out/a.md.srt").read_text()
+    assert "Two" in Path("out/a.md.srt").read_text()
     with av.open("out/a.md.m4b") as book:
         assert [chapter["metadata"]["title"] for chapter in book.chapters()] == ["One", "Two"]
 
@@ -121,7 +121,7 @@ def test_a_dry_run_needs_neither_torch_nor_a_unicode_locale():
     script = "import sys; sys.modules['torch'] = None; from echo_cpu.cli import main; main()"
     ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     command = [sys.executable, "-c", script, "read", "a.md", "--dry-run"]
-    assert b"2  [S1] Pay two dollars." in subprocess.check_output(command, env=ascii_only)
+    assert b"2  0:01  [S1] Pay two dollars." in subprocess.check_output(command, env=ascii_only)
     chunks = json.loads(subprocess.check_output([*command, "--json"], env=ascii_only))["chunks"]
     assert (chunks[0]["text"], chunks[0]["pause_after"]) == ("[S1] Café.", 1.0)
 

@@ -12,7 +12,7 @@ from echo_cpu.pipeline.caching import SoundCache, in_16_bits
 from echo_cpu.pipeline.request import Request
 from echo_cpu.pipeline.running import run
 from echo_cpu.presets import PRESETS, resolve
-from echo_cpu.reading.history import Name, continuing
+from echo_cpu.reading.history import History, Name
 from echo_cpu.storage.cache import Cache, speech_limit
 from echo_cpu.weights.locate import DEMO, WEIGHTS
 from tests.small import latents
@@ -20,9 +20,13 @@ from tests.small import latents
 FIRST, SECOND, THIRD = "The old lighthouse stood at the edge of the harbour.", "It was white.", "Ships passed."
 
 
+def continuing(request, numbers, cache):
+    return History(Name("book"), request, cache).continuing([request.plan.chunks[number - 1] for number in numbers])
+
+
 def read(tts, *paragraphs, redo=(), listener=None, **options):
     request, cache = Request(" [pause:0.7s] ".join(paragraphs), **{"steps": 3, "cache": True, **options}), Cache()
-    with continuing(Name("book"), request, redo, cache) as state:
+    with continuing(request, redo, cache) as state:
         stream = Stream(tts.engine, request, cache=cache, state=state, listener=listener)
         return np.concatenate(list(stream)), stream.stats
 
@@ -69,10 +73,10 @@ def test_another_codec_arithmetic_decodes_again_and_samples_nothing(tts):
 
 def test_readings_that_overlap_keep_both_their_choices():
     request = Request(f"{FIRST} [pause:1s] {SECOND}")
-    with continuing(Name("book"), request, [1], Cache()), continuing(Name("book"), request, [2], Cache()):
+    with continuing(request, [1], Cache()), continuing(request, [2], Cache()):
         pass
-    with continuing(Name("book"), request, [], Cache()) as state:
-        assert [state.times_redone(chunk.text) for chunk in request.plan.chunks] == [1, 1]
+    with continuing(request, [], Cache()) as state:
+        assert [state.times_redone(chunk) for chunk in request.plan.chunks] == [1, 1]
 
 
 def test_a_new_version_of_the_algorithm_samples_again(tts, monkeypatch):

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from echo_cpu.errors import InputError
-from echo_cpu.text.planning import Chunk, NoWordsError, Passage, plan, split_in_two
+from echo_cpu.text.chunks import Chunk, Passage
+from echo_cpu.text.planning import NoWordsError, plan, split_in_two
 from echo_cpu.text.splitting import MAX_COST, MIN_COST, speaking_cost
 
 SENTENCE = "The keeper climbed the stairs and lit the lamp before the storm came in. "

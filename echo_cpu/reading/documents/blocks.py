@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from echo_cpu.text.planning import HEADING_PAUSE, PARAGRAPH_PAUSE, Matter, Passage
+from echo_cpu.text.chunks import HEADING_PAUSE, PARAGRAPH_PAUSE, Matter, Passage, without_line_marks
 
 _LONGEST_TITLE = 4  # blocks, as in "Part One", "The Sea", "Chapter 1", "The Ferry"
 
@@ -25,14 +25,16 @@ class Block:
 
 def to_passages(blocks: Iterable[Block]) -> tuple[Passage, ...]:
     def passages(block: Block) -> Iterator[Passage]:
+        text, line_starts = without_line_marks(block.text)
+        chapter = block.chapter and without_line_marks(block.chapter)[0]
         if block.level:
             pause = max(block.pause, HEADING_PAUSE)
-            yield Passage(block.text, pause, block.chapter, block.matter, block.note, subheading=not block.chapter)
+            yield Passage(text, pause, chapter, block.matter, block.note, subheading=not chapter)
             return
-        if block.chapter:
-            yield Passage("", 0.0, block.chapter, block.matter, block.note)
-        if block.text or block.pause:
-            yield Passage(block.text, block.pause, None, block.matter, block.note)
+        if chapter:
+            yield Passage("", 0.0, chapter, block.matter, block.note)
+        if text or block.pause:
+            yield Passage(text, block.pause, None, block.matter, block.note, line_starts=line_starts)
 
     return tuple(passage for block in blocks for passage in passages(block))
 

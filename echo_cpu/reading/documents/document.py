@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from echo_cpu.text.planning import Passage
+from echo_cpu.text.chunks import Passage
 
 CodeBlocks = Literal["skip", "speak"]
 CODE_MENTION = "Code block skipped."

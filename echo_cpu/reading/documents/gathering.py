@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 
 from echo_cpu.reading.documents.blocks import Block
-from echo_cpu.text.cleaning import as_sentence
+from echo_cpu.text.chunks import Matter
+from echo_cpu.text.cleaning import NEW_LINE, as_sentence, join_lines, mark_lines
 from echo_cpu.text.hyphenation import LineEndHyphens
-from echo_cpu.text.planning import Matter
 
-_SPACE = re.compile(r"[ \t\r\n]+")
+_SPACE = re.compile(rf"[ \t\r\n{NEW_LINE}]+")
 _TAIL = 24  # characters
 _MOSTLY = 0.6
 
@@ -26,6 +26,10 @@ class Place:
     menu: bool = False
     note: bool = False
     matter: Matter | None = None
+
+
+def _one_space(spaces: re.Match[str]) -> str:
+    return f"{NEW_LINE} " if NEW_LINE in spaces[0] else " "
 
 
 class Gatherer:
@@ -52,7 +56,7 @@ class Gatherer:
         """One break is a space, and two end the paragraph."""
         if self._after_break:
             self.end_paragraph(place)
-        self.add(" ")
+        self.add(f"{NEW_LINE} ")
         self._after_break = True
 
     def next_cell(self) -> None:
@@ -67,7 +71,7 @@ class Gatherer:
             self.add(" ")
             return
         text = "".join(self._pieces)
-        text = _SPACE.sub(" ", LineEndHyphens(text).mend(text)).strip()
+        text = _SPACE.sub(_one_space, mark_lines(LineEndHyphens(text).mend(text))).strip()
         is_menu = place.menu or self._linked > _MOSTLY * len(text)
         self._pieces, self.tail, self._linked = [], "", 0
         if not text:
@@ -88,7 +92,7 @@ class Gatherer:
         block, sentences, self._sentences = self._sentences[0], self._sentences, []
         block.is_menu = sum(len(each.text) * (1 if each.is_menu else -1) for each in sentences) > 0
         block.anchors = [anchor for each in sentences for anchor in each.anchors]
-        block.text = " ".join(each.text for each in sentences)
+        block.text = join_lines(each.text for each in sentences)
         self.blocks.append(block)
 
     def finish(self) -> list[Block]:

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from echo_cpu.reading.documents.document import Document
-from echo_cpu.text.planning import Passage
+from echo_cpu.text.chunks import Passage
 
 _START = re.compile(r"\*{3} ?START OF TH(?:E|IS) PROJECT GUTENBERG", re.IGNORECASE)
 _END = re.compile(r"(?:\*{3} ?)?END OF (?:TH(?:E|IS) )?PROJECT GUTENBERG", re.IGNORECASE)

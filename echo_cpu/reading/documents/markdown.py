@@ -18,7 +18,7 @@ from echo_cpu.reading.documents.markup import read_blocks, whole_tree
 MAX_NESTING = 64  # a quote is one level, a list two
 
 # "[S1]: Hi" would be taken for a link's definition, and "[S1](laughs)" for a link.
-_TAG_LIKE_LINK = re.compile(r"(?<!\\)\[(?=(?:S\d|pause:[^\[\]]{1,20})\][:(])", re.IGNORECASE)
+_TAG_LIKE_LINK = re.compile(r"(?<!\\)\[(?=(?:S\d|(?:pause|voice):[^\[\]]{1,80})\][:(])", re.IGNORECASE)
 _SILENT = re.compile(r"^\[[ xX]\] |^\[TOC\]$|\{#[\w-]{1,80}\}$")
 _ALERT = re.compile(r"^\[!(\w{1,20})\]")
 _WIKI_LINK = re.compile(r"\[\[(?:[^\[\]|]{1,200}\|)?([^\[\]|]{1,200})\]\]")

@@ -14,8 +14,8 @@ from echo_cpu.reading.documents.html_tree import attribute, is_cut_short, parse_
 from echo_cpu.reading.documents.marks import NOTE_MARKS, is_mark, raised
 from echo_cpu.reading.documents.mathml import spoken_math
 from echo_cpu.reading.documents.roles import Element
+from echo_cpu.text.chunks import SECTION_PAUSE
 from echo_cpu.text.cleaning import has_words
-from echo_cpu.text.planning import SECTION_PAUSE
 
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _GROUPS = {"ul", "ol", "dl", "table", "menu", "select"}

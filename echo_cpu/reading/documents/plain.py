@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from echo_cpu.reading.documents.blocks import Block, to_passages
 from echo_cpu.reading.documents.document import Document, Omissions
 from echo_cpu.reading.documents.marks import NOTE_MARKS
-from echo_cpu.text.cleaning import ends_sentence, paragraph_lines, unwrap
+from echo_cpu.text.cleaning import NEW_LINE, ends_sentence, paragraph_lines, unwrap
 
 _UNITS = "one|two|three|four|five|six|seven|eight|nine|first|second|third|fourth|fifth|sixth|seventh|eighth|ninth"
 _SPELLED = (
@@ -26,7 +26,7 @@ _LONGEST_SUBTITLE = 50
 
 
 def is_chapter_title(text: str) -> bool:
-    return _TITLE.fullmatch(text) is not None
+    return _TITLE.fullmatch(text.replace(NEW_LINE, "")) is not None
 
 
 def read_plain(text: str, name: str) -> Document:

@@ -7,7 +7,7 @@ from selectolax.lexbor import LexborNode
 
 from echo_cpu.reading.documents.document import Omissions
 from echo_cpu.reading.documents.marks import is_mark
-from echo_cpu.text.planning import Matter
+from echo_cpu.text.chunks import Matter
 
 MATTER: dict[str, Matter] = {"frontmatter": "front", "bodymatter": "body", "backmatter": "back"}
 # The parts of a book, as epub:type, ARIA and EPUB 2's guide name them.

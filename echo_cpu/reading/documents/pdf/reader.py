@@ -21,7 +21,7 @@ from echo_cpu.reading.documents.pdf.figures import without_labels
 from echo_cpu.reading.documents.pdf.lines import Line, page_lines
 from echo_cpu.reading.documents.pdf.margins import without_margins
 from echo_cpu.reading.documents.pdf.paragraphs import Column, Paragraph, paragraphs
-from echo_cpu.text.cleaning import as_sentence, has_words
+from echo_cpu.text.cleaning import as_sentence, has_words, join_lines
 from echo_cpu.text.decoding import check_size
 from echo_cpu.text.hyphenation import LineEndHyphens
 
@@ -141,7 +141,7 @@ def _blocks(found: list[Paragraph], code: CodeBlocks) -> list[Block]:
         elif paragraph.role in ("table", "code"):
             text = " ".join(as_sentence(line.text) for line in paragraph.lines)
         else:
-            text = re.sub(r"(?<=\w[-–—/])\n", "", hyphens.mend(paragraph.text)).replace("\n", " ")
+            text = join_lines(re.sub(r"(?<=\w[-–—/])\n", "", hyphens.mend(paragraph.text)).split("\n"))
         text = re.sub(r"(?: ?\.){5,} ?", ", ", text)  # the dots that lead to a page's number
         is_heading = paragraph.role == "heading"
         blocks.append(Block(text, int(is_heading), text if is_heading else None, note=paragraph.role == "note"))

@@ -1,0 +1,56 @@
+"""What `read --dry-run` and `read --list-chapters` print.
+
+They use `print`, since laying out a whole book with rich would take longer than planning it.
+"""
+
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from ..units import clock, duration
+
+if TYPE_CHECKING:
+    from ..reading.outline import Chapter, Outline
+
+_MATTER = {"front": "  (front matter)", "body": "", "back": "  (back matter)"}
+
+
+def show_chapters(outline: "Outline", source: str) -> None:
+    for document, chapters in groupby(outline.chapters, lambda chapter: chapter.document):
+        lines = [*[document] * (document != source), f"{'Chapter':>7}  {'Starts':>8}  {'Length':>8}  Title"]
+        for each in chapters:
+            times = f"{clock(each.expected_start):>8}  {clock(each.expected_seconds):>8}"
+            lines.append(f"{each.number:>7}  {times}  {_title(each)}")
+        print("\n".join(lines))
+    _sum_up(outline, len(outline.chapters), "chapter")
+
+
+def show_chunks(outline: "Outline", source: str) -> None:
+    chapters = {(each.document, each.first_chunk): each for each in outline.chapters}
+    has_chapters = any(each.title or each.number > 1 for each in outline.chapters)
+    width = len(clock(max((chunk.expected_start for chunk in outline.chunks), default=0)))
+    for document, chunks in groupby(outline.chunks, lambda chunk: chunk.document):
+        lines = [document] * (document != source)
+        for chunk in chunks:
+            if has_chapters and (chapter := chapters.get((document, chunk.number))):
+                lines.append(f"== {chapter.number}. {_title(chapter)}")
+            voice = f"{chunk.voice}: " if chunk.voice else ""
+            pause = f"  [pause:{chunk.pause_after:.3g}s]" if chunk.pause_after else ""
+            lines.append(f"{chunk.number:>4}  {clock(chunk.expected_start):>{width}}  {voice}{chunk.text}{pause}")
+        print("\n".join(lines))
+    _sum_up(outline, len(outline.chunks), "chunk")
+
+
+def _title(chapter: "Chapter") -> str:
+    title = "".join(filter(str.isprintable, chapter.title or "Untitled"))  # no control codes reach the terminal
+    return title + _MATTER[chapter.matter]
+
+
+def _sum_up(outline: "Outline", count: int, unit: str) -> None:
+    work, pace = outline.expected_total_seconds, ""
+    if work is not None:
+        pace = (
+            f" At the pace of the last reading, what is left takes {duration(work)}."
+            if work
+            else " All of it is cached."
+        )
+    print(f"{count} {unit}{'s' * (count != 1)}, about {duration(outline.expected_audio_seconds)} of speech.{pace}")

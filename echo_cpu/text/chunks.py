@@ -1,0 +1,80 @@
+"""What goes into planning, and what comes out."""
+
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Literal
+
+from echo_cpu.text.cleaning import NEW_LINE
+from echo_cpu.text.splitting import expected_seconds
+
+# Seconds.
+TURN_PAUSE = 0.4
+PARAGRAPH_PAUSE = 0.7
+HEADING_PAUSE = 1.0
+SECTION_PAUSE = 1.5
+
+Matter = Literal["front", "body", "back"]
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """One paragraph or heading. `heading` is the title of the chapter that starts with it.
+
+    A `subheading` is read as a heading but starts no chapter. A `note` is a footnote or an endnote.
+    """
+
+    text: str
+    pause_after: float = PARAGRAPH_PAUSE
+    heading: str | None = None
+    matter: Matter = "body"
+    note: bool = False
+    subheading: bool = False
+    line_starts: tuple[int, ...] = field(default=(), compare=False)  # in `text`, of lines that may open with a label
+
+    @property
+    def is_heading(self) -> bool:
+        return bool(self.heading or self.subheading)
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    """One generation. `chapter` is set only on the first chunk of a chapter."""
+
+    text: str
+    pause_after: float = 0.0
+    chapter: str | None = None
+    matter: Matter = "body"
+    note: bool = False
+    role: str | None = None  # who speaks it, if not the main voice
+    written: str | None = None  # its words before they were put as they are said, if the plan was to keep them
+
+    @property
+    def identity(self) -> str:
+        """What it is known by from one reading to the next, wherever an edit moves it."""
+        return self.text if self.role is None else f"{self.role.casefold()}: {self.text}"
+
+    @property
+    def expected_seconds(self) -> float:
+        """The speech alone, at a typical rate."""
+        return expected_seconds(self.text)
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """At least one chunk. `pause_before` is the silence that a leading pause tag asks for."""
+
+    chunks: tuple[Chunk, ...]
+    warnings: tuple[str, ...] = ()
+    pause_before: float = 0.0
+    pronounced: frozenset[str] = frozenset()  # the entries of the pronunciation list that matched
+
+    @property
+    def expected_seconds(self) -> float:
+        """The whole recording, pauses included."""
+        return self.pause_before + sum(chunk.expected_seconds + chunk.pause_after for chunk in self.chunks)
+
+
+def without_line_marks(text: str) -> tuple[str, tuple[int, ...]]:
+    """A passage's text and its `line_starts`, from a paragraph that `mark_lines` has seen."""
+    lines = text.split(NEW_LINE)
+    return "".join(lines), tuple(accumulate(map(len, lines[:-1])))
