@@ -31,12 +31,17 @@ def table(results: Results, voice: bool) -> list[list[str]]:
 
 def legend(results: Results) -> str:
     first = results["rows"][0]
+    clips, prompts, words = (_counted(first[f"{noun}s"], noun) for noun in ("clip", "prompt", "word"))
     return (
-        f"Each row: {first['clips']} clips of {first['prompts']} prompts, {first['words']} words, heard by "
+        f"Each row: {clips} of {prompts}, {words}, heard by "
         f"{results['recogniser']}. Under a figure are its difference from {results['against']} and, with enough "
         "prompts, the 95% interval of that difference. RTF is compute time over audio time. "
         "Ran out counts the clips whose speech reached the end of its window."
     )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def _figure(row: dict[str, Any], measure: str, scale: int, digits: int) -> str:

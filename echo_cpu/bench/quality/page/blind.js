@@ -2,6 +2,8 @@
 
 const byId = (id) => document.getElementById(id);
 const players = [byId("a"), byId("b")];
+const voteButtons = document.querySelectorAll("[data-vote]");
+const STORAGE_PREFIX = "echo-cpu-votes-1:"; // with the version of what is stored
 
 // Each contest is one variant against the first of its section, over all prompts.
 const contests = [];
@@ -10,15 +12,34 @@ for (const section of document.querySelectorAll("section")) {
   const [against, ...rivals] = [...articles[0].querySelectorAll("figure")].map((figure) => figure.dataset.label);
   rivals.forEach((rival, index) => {
     const pairs = articles.map((article) => {
-      const sounds = article.querySelectorAll("audio");
-      return { text: article.querySelector(".text").textContent, against: sounds[0], rival: sounds[index + 1] };
+      const clips = article.querySelectorAll("figure");
+      return { text: article.querySelector(".text").textContent, against: clips[0], rival: clips[index + 1] };
     });
-    contests.push({ against, rival, pairs });
+    // Votes belong to these very clips, so they outlive a rerun that adds a preset and never pass to other clips.
+    const key = STORAGE_PREFIX + [against, rival, pairs.map((pair) => pair.against.dataset.key + pair.rival.dataset.key)];
+    contests.push({ against, rival, pairs, key, test: stored(key) });
     byId("rival").add(new Option(`${rival}, ${section.dataset.title.toLowerCase()}`));
   });
 }
 
-let contest, queue, sides, votes;
+let contest;
+const heard = new Set(); // the players that have played since the pair was shown
+
+function stored(key) {
+  try {
+    return JSON.parse(localStorage.getItem(key));
+  } catch {
+    return null;
+  }
+}
+
+function store() {
+  try {
+    localStorage.setItem(contest.key, JSON.stringify(contest.test));
+  } catch {
+    byId("unkept").hidden = false;
+  }
+}
 
 function shuffled(items) {
   return items.map((item) => [Math.random(), item]).sort((a, b) => a[0] - b[0]).map(([, item]) => item);
@@ -28,28 +49,50 @@ function pauseAll(except) {
   for (const audio of document.querySelectorAll("audio")) if (audio !== except) audio.pause();
 }
 
-function showBlind(blind) {
+function newTest() {
+  const trials = contest.pairs.map((_, pair) => ({ pair, sides: shuffled(["against", "rival"]) }));
+  return { trials: shuffled(trials), votes: [], revealed: false };
+}
+
+// The address says which contest is open, so that a reload and the browser's Back button both keep the place.
+function showAddressed() {
+  const number = Number(location.hash.match(/^#blind-(\d+)$/)?.[1]);
+  contest = contests[number - 1];
   pauseAll();
-  byId("blind").hidden = !blind;
-  byId("report").hidden = byId("open-blind").hidden = blind;
+  byId("blind").hidden = !contest;
+  byId("report").hidden = Boolean(contest);
+  byId("open-blind").hidden = Boolean(contest) || contests.length === 0;
+  if (!contest) return;
+  byId("rival").selectedIndex = number - 1;
+  contest.test ??= newTest();
+  show();
+  byId("blind").scrollIntoView();
 }
 
-function start() {
-  contest = contests[byId("rival").selectedIndex];
-  queue = shuffled(contest.pairs);
-  votes = { against: 0, rival: 0, tie: 0 };
-  byId("outcome").textContent = "";
-  byId("trial").hidden = byId("finish").hidden = false;
-  next();
-}
-
-function next() {
-  const pair = queue.pop();
-  if (!pair) return finish();
-  sides = shuffled(["against", "rival"]);
-  players.forEach((player, index) => (player.src = pair[sides[index]].src));
+function show() {
+  const { trials, votes, revealed } = contest.test;
+  const trial = !revealed && trials[votes.length];
+  pauseAll();
+  heard.clear();
+  allowVotes();
+  byId("trial").hidden = byId("finish").hidden = !trial;
+  byId("finish").disabled = byId("restart").disabled = votes.length === 0;
+  byId("outcome").textContent = trial ? "" : outcome(votes);
+  if (!trial) return;
+  const pair = contest.pairs[trial.pair];
+  players.forEach((player, index) => (player.src = pair[trial.sides[index]].querySelector("audio").src));
   byId("text").textContent = pair.text;
-  byId("count").textContent = `Pair ${contest.pairs.length - queue.length} of ${contest.pairs.length}`;
+  byId("count").textContent = `Pair ${votes.length + 1} of ${trials.length}`;
+}
+
+function allowVotes() {
+  for (const button of voteButtons) button.disabled = heard.size < players.length;
+}
+
+function change(fields) {
+  Object.assign(contest.test, fields);
+  store();
+  show();
 }
 
 // Two-sided: how often tossing a coin would split the votes at least this unevenly.
@@ -64,30 +107,35 @@ function signTest(wins, losses) {
   return Math.min(1, 2 * sum);
 }
 
-function finish() {
-  pauseAll();
-  const p = signTest(votes.against, votes.rival);
-  const winner = votes.against > votes.rival ? contest.against : contest.rival;
-  byId("trial").hidden = byId("finish").hidden = true;
-  byId("outcome").textContent =
-    `Votes: ${contest.against} ${votes.against}, ${contest.rival} ${votes.rival}, no difference ${votes.tie}. ` +
-    (p < 0.05 ? `You prefer ${winner}` : "That could be chance") +
-    ` (sign test, p ${p < 0.001 ? "< 0.001" : `= ${p.toFixed(3)}`}).`;
+function outcome(votes) {
+  const [against, rival, tie] = ["against", "rival", "tie"].map((side) => votes.filter((vote) => vote === side).length);
+  const p = signTest(against, rival);
+  return (
+    `Votes: ${contest.against} ${against}, ${contest.rival} ${rival}, no difference ${tie}. ` +
+    (p < 0.05 ? `You prefer ${against > rival ? contest.against : contest.rival}` : "That could be chance") +
+    ` (sign test, p ${p < 0.001 ? "< 0.001" : `= ${p.toFixed(3)}`}).`
+  );
 }
 
-for (const button of document.querySelectorAll("[data-vote]")) {
+for (const button of voteButtons) {
   button.addEventListener("click", () => {
-    votes[sides[button.dataset.vote] ?? "tie"] += 1;
-    next();
+    const { trials, votes } = contest.test;
+    change({ votes: [...votes, trials[votes.length].sides[button.dataset.vote] ?? "tie"] });
+    players[0].focus();
   });
 }
-byId("open-blind").addEventListener("click", () => {
-  showBlind(true);
-  start();
-  byId("blind").scrollIntoView();
-});
-byId("close-blind").addEventListener("click", () => showBlind(false));
-byId("rival").addEventListener("change", start);
-byId("finish").addEventListener("click", finish);
+for (const player of players) {
+  player.addEventListener("playing", () => {
+    heard.add(player);
+    allowVotes();
+  });
+}
+const openChosen = () => (location.hash = `blind-${byId("rival").selectedIndex + 1}`);
+byId("open-blind").addEventListener("click", openChosen);
+byId("rival").addEventListener("change", openChosen);
+byId("close-blind").addEventListener("click", () => (location.hash = "figures"));
+byId("finish").addEventListener("click", () => change({ revealed: true }));
+byId("restart").addEventListener("click", () => confirm("Discard these votes and start again?") && change(newTest()));
 document.addEventListener("play", (event) => pauseAll(event.target), true);
-byId("open-blind").hidden = contests.length === 0;
+addEventListener("hashchange", showAddressed);
+showAddressed();
