@@ -29,8 +29,7 @@ export class LivePlayer {
 
   toggle() {
     this.paused = !this.paused;
-    if (this.paused) this.#context.suspend();
-    else this.#context.resume();
+    (this.paused ? this.#context.suspend() : this.#context.resume()).catch(() => {}); // it may be closed meanwhile
   }
 
   close() {

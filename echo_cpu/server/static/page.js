@@ -1,140 +1,104 @@
-// Signing in, the text and the settings.
+// Starts the page, keeps it in step with the server, and routes keys and dropped files.
 
-import { $, element } from "./dom.js";
-import { hasKey, json, setKey } from "./server.js";
+import { chooseRecording, setUpAdding } from "./adding.js";
+import { $ } from "./dom.js";
+import { hasKey, json, onRefusedKey, setKey } from "./server.js";
+import { settings, setUpSettings } from "./settings.js";
 import { cancel, setUpSpeaking, speak } from "./speaking.js";
-import { setUpVoices } from "./voices.js";
+import { newTake, setUpTakes } from "./takes.js";
+import { checkedText, openDocument, setUpText } from "./text.js";
+import { setUpVoices, showVoices } from "./voices.js";
 
-const RETRY_MILLISECONDS = 2000;
+const REFRESH_MILLISECONDS = 5000;
 
-async function start() {
-  let about;
-  try {
-    about = await json("page/about");
-    if (!$("studio").hidden) return; // an earlier attempt has got through
-    setUpPresets(about);
-    await setUpVoices(about);
-  } catch (error) {
-    if (error.status === 401) return askForKey();
-    showBanner(error.message);
-    return setTimeout(start, RETRY_MILLISECONDS);
-  }
+const about = {}; // the server's latest word on itself
+let started = null;
+let asked = 0;
+let answered = 0;
+
+/** The server may have been restarted, and its voices changed from elsewhere. */
+async function refresh() {
+  const number = ++asked;
+  const answer = await json("page/about").catch((error) => error);
+  if (number < answered) return; // a later answer has overtaken it
+  answered = number;
+  if (answer instanceof Error) return showBanner(answer.status === 401 ? null : answer.message);
+  Object.assign(about, answer);
+  $("login").hidden = true;
   $("model").textContent = about.model;
   $("licence").textContent = about.licence;
   showBanner(about.notice);
+  await (started ??= start());
+  showVoices(about);
+}
+
+async function start() {
+  setUpSettings(about);
   setUpText(about);
+  setUpVoices(refresh);
+  setUpAdding(about, refresh);
+  await setUpTakes(speak);
   setUpSpeaking();
-  $("login").hidden = true;
+  $("speak").onclick = submit;
+  document.onkeydown = pressed;
   $("about").hidden = $("studio").hidden = false;
   $("text").focus();
 }
 
+async function submit() {
+  const input = checkedText(about);
+  const fields = input && settings();
+  if (!fields) return;
+  await speak(newTake({ input, ...fields }, about.model));
+  refresh();
+}
+
+/** Elsewhere Esc closes a list or leaves a field, and must do no more. */
+function pressed(event) {
+  if (event.isComposing || event.repeat) return;
+  if (event.key === "Escape" && event.target.closest("#text, #result")) cancel();
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+    event.preventDefault();
+    submit();
+  }
+}
+
+// Anywhere on the page, since a file that missed would make the browser leave it.
+document.ondragover = document.ondragleave = document.ondrop = async (event) => {
+  if (!event.dataTransfer.types.includes("Files")) return;
+  event.preventDefault();
+  const isForVoice = Boolean(event.target.closest?.("#voice-card"));
+  $("voice-card").classList.toggle("dropping", event.type === "dragover" && isForVoice);
+  $("text-card").classList.toggle("dropping", event.type === "dragover" && !isForVoice);
+  if (event.type !== "drop" || $("studio").hidden) return;
+  for (const file of [...event.dataTransfer.files]) {
+    if (isForVoice || /^(audio|video)\//.test(file.type)) chooseRecording(file, about);
+    else await openDocument(file, about);
+  }
+};
+
 function showBanner(text) {
-  $("banner").textContent = text;
+  if ($("banner").textContent !== (text ?? "")) $("banner").textContent = text; // each change is read out
   $("banner").hidden = !text;
 }
 
-function askForKey() {
-  showBanner(null);
-  $("login").hidden = false;
+/** Beside the work and not in its place. The focus moves only if nothing is being typed. */
+onRefusedKey(() => {
   $("login-error").textContent = hasKey() ? "That is not this server’s key." : "";
+  if (!$("login").hidden) return;
+  $("login").hidden = false;
+  $("key").value = "";
+  if (!document.activeElement.matches("input, textarea")) $("key").focus();
+});
+
+$("login").onsubmit = (event) => {
+  event.preventDefault();
+  setKey($("key").value.trim());
   $("key").select();
-  $("key").focus();
-  $("login").onsubmit = (event) => {
-    event.preventDefault();
-    setKey($("key").value.trim());
-    start();
-  };
-}
+  $("error").textContent = $("login-error").textContent = "";
+  refresh();
+};
 
-/**
- * The preset follows the voice, as `auto` does, until one is chosen here or on the server's command line.
- * Picking a voice by name still moves off `fast`, which loses likeness.
- */
-function setUpPresets(about) {
-  const choices = Object.entries(about.presets)
-    .filter(([name]) => name !== "auto")
-    .map(([name, description]) => {
-      const radio = element("input", { type: "radio", name: "preset", value: name, checked: name === about.preset });
-      const hint = element("span", { className: "hint" }, description);
-      return element("label", { className: "preset" }, radio, element("b", {}, name), hint);
-    });
-  $("presets").replaceChildren($("presets").firstElementChild, ...choices);
-  let automatic = about.preset === "auto";
-  $("presets").onchange = () => (automatic = false);
-  $("voice").onchange = () => {
-    const picked = $("voice").value;
-    const hasVoice = picked || about.has_default_voice;
-    if (automatic || (picked && preset() === "fast")) {
-      $("presets").querySelector(`[value=${hasVoice ? "clone-safe" : "fast"}]`).checked = true;
-    }
-  };
-}
-
-const preset = () => $("presets").querySelector(":checked").value;
-
-function setUpText(about) {
-  const limit = about.max_input.toLocaleString("en");
-  const length = () => [...$("text").value].length;
-  const count = () => {
-    $("count").textContent = `${length().toLocaleString("en")} of ${limit} characters`;
-    $("count").classList.toggle("over", length() > about.max_input);
-  };
-  const refuse = (message) => ($("error").textContent = message);
-
-  const open = async (file) => {
-    if (!file) return;
-    if (file.size > about.max_upload) return refuse(`The file is over ${about.max_upload / 2 ** 20} MiB.`);
-    try {
-      const query = new URLSearchParams({ name: file.name, article: $("article").checked });
-      const { text, warnings } = await json(`page/text?${query}`, { method: "POST", body: file });
-      const typed = $("text").value.trimEnd();
-      $("text").value = typed ? `${typed}\n\n${text}` : text; // what was typed is never lost
-      $("error").textContent = "";
-      if (!typed) $("remarks").replaceChildren(); // they were about a text that is gone
-      $("remarks").append(...warnings.map((warning) => element("li", {}, warning)));
-      count();
-    } catch (error) {
-      refuse(error.message);
-    }
-  };
-
-  const submit = () => {
-    if (!$("text").value.trim()) return refuse("Type some text first, or drop a file.");
-    if (length() > about.max_input) return refuse(`This page takes ${limit} characters. For more, use echo-cpu read.`);
-    if (!$("speed").reportValidity() || !$("seed").reportValidity()) return;
-    speak({
-      input: $("text").value.toWellFormed?.() ?? $("text").value,
-      voice: $("voice").value,
-      preset: preset(),
-      speed: $("speed").valueAsNumber,
-      seed: $("seed").valueAsNumber,
-      response_format: $("format").value,
-    });
-  };
-
-  $("text").oninput = count;
-  $("speak").onclick = submit;
-  $("open").onclick = () => $("document").click();
-  $("document").onchange = () => {
-    open($("document").files[0]);
-    $("document").value = "";
-  };
-  document.onkeydown = (event) => {
-    if (event.key === "Escape") cancel();
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
-      event.preventDefault();
-      submit();
-    }
-  };
-  // Anywhere on the page, since a file that missed would make the browser leave it.
-  document.ondragover = document.ondragleave = document.ondrop = async (event) => {
-    if (!event.dataTransfer.types.includes("Files")) return;
-    event.preventDefault();
-    document.body.classList.toggle("dropping", event.type === "dragover");
-    if (event.type === "drop") for (const file of [...event.dataTransfer.files]) await open(file);
-  };
-  count();
-}
-
-start();
+addEventListener("focus", refresh);
+setInterval(() => document.hidden || refresh(), REFRESH_MILLISECONDS);
+refresh();

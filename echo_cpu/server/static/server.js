@@ -1,23 +1,34 @@
 // Calls to the server. Addresses are relative, so that the page also works under a proxy's prefix.
 
-const KEY = "echo-cpu-key";
+import { read, write } from "./storage.js";
 
-export const setKey = (key) => sessionStorage.setItem(KEY, key);
-export const hasKey = () => Boolean(sessionStorage.getItem(KEY));
+const KEY = "echo-cpu-key-1";
+const PATIENCE_SECONDS = { GET: 15, DELETE: 90, POST: 180 };
 
-/** Fails with the server's own message, and its `status`. */
-export async function call(path, options = {}) {
-  const headers = hasKey() ? { Authorization: `Bearer ${encodeKey(sessionStorage.getItem(KEY))}` } : {};
+let key = read("sessionStorage", KEY);
+let askForKey = null;
+
+export const setKey = (given) => write("sessionStorage", KEY, (key = given));
+export const hasKey = () => Boolean(key);
+export const onRefusedKey = (action) => (askForKey = action);
+
+/** Fails with the server's own message, and its `status` and `param`. Without a `signal`, it gives up in time. */
+export async function call(path, { method = "GET", body, signal } = {}) {
+  const headers = key ? { Authorization: `Bearer ${encodeKey(key)}` } : {};
+  signal ??= AbortSignal.timeout(PATIENCE_SECONDS[method] * 1000);
   let response;
   try {
-    response = await fetch(path, { ...options, headers });
+    response = await fetch(path, { method, body, signal, headers });
   } catch {
-    throw new Error("The server cannot be reached. Check that it is still running.");
+    const trouble = signal.aborted ? "is not answering" : "cannot be reached";
+    throw new Error(`The server ${trouble}. Check that it is still running.`);
   }
   if (response.ok) return response;
-  const body = await response.json().catch(() => null);
-  const message = body?.error?.message ?? `The server answered with status ${response.status}.`;
-  throw Object.assign(new Error(message), { status: response.status });
+  if (response.status === 401) askForKey();
+  const error = (await response.json().catch(() => null))?.error;
+  const message = error?.message ?? `The server answered with status ${response.status}.`;
+  const shown = response.status === 401 ? "The server asks for its key. Enter it at the top of the page." : message;
+  throw Object.assign(new Error(shown), { status: response.status, param: error?.param });
 }
 
 export const json = async (path, options) => (await call(path, options)).json();

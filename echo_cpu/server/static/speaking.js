@@ -1,104 +1,121 @@
-// One run of speech: its progress, its sound as it arrives, and the file at the end.
+// One run of speech: its progress, and its sound as it arrives.
+// The server keeps finished chunks, so an unfinished take goes on by sending its request again.
 
-import { $, clock, element, setAudio } from "./dom.js";
+import { $, clock } from "./dom.js";
 import { LivePlayer } from "./live.js";
 import { bytes, call, events } from "./server.js";
+import { read, write } from "./storage.js";
+import { dropTake, findTake, keepTake, rowOf } from "./takes.js";
+import { withLengths } from "./wav.js";
 
 const MEDIA_TYPES = { mp3: "audio/mpeg", opus: "audio/ogg", wav: "audio/wav" };
+const RUNNING = "echo-cpu-running-1"; // the id of the take that this tab is making
+// The server reports twice a second, however slowly it speaks.
+const SILENT_SECONDS = 5;
+const GIVE_UP_SECONDS = 60;
 
-let running = null; // the AbortController of the request under way
+let running = null; // the request under way: its AbortController, and when the server was last heard
 let live = null;
+let liveTake = null;
 
 export function setUpSpeaking() {
-  $("cancel").onclick = cancel;
+  $("cancel").onclick = (event) => event.detail < 2 && cancel(); // not the second half of a double click on Speak
   $("pause").onclick = () => {
-    live.toggle();
+    live?.toggle();
     showPlayback();
   };
-  setInterval(showPlayback, 200);
+  document.addEventListener("play", ({ target }) => pauseAllBut(target), true);
+  setInterval(() => {
+    watchServer();
+    showPlayback();
+  }, 200);
+  const interrupted = findTake(read("sessionStorage", RUNNING));
+  if (interrupted && interrupted.state !== "done") speak(interrupted, { paused: true });
 }
 
-export function cancel() {
-  running?.abort();
-}
+export const cancel = () => running?.controller.abort();
 
-export async function speak(request) {
+export async function speak(take, { paused = false } = {}) {
   if (running) return;
-  const { signal } = (running = new AbortController());
-  const player = new LivePlayer(); // now, since a browser allows sound only after a click or a key
-  const parts = [];
-  let stats = null;
-  showRunning(true);
+  running = { controller: new AbortController(), heard: performance.now() };
+  begin(take, paused);
+  const [{ signal }, isNew, parts] = [running.controller, !findTake(take.id), []];
+  const outcome = { state: "failed", stats: null, problem: null };
+  let failure = {};
   try {
-    const response = await call("page/speech", { method: "POST", body: JSON.stringify(request), signal });
-    begin(player);
-    for await (const event of events(response)) {
-      if (event.type === "error") throw new Error(event.error.message);
-      if (event.type === "waiting") show("Waiting for a turn", "");
-      if (event.type === "progress") showProgress(event);
-      if (event.type === "done") stats = event.stats;
-      if (event.type === "audio") {
-        parts.push(new Blob([bytes(event.file)]));
-        player.add(bytes(event.pcm));
-      }
-    }
-    if (!stats) throw new Error("The connection broke before the speech was finished.");
+    await keepTake(take, { running: true });
+    write("sessionStorage", RUNNING, take.id);
+    const response = await call("page/speech", { method: "POST", body: JSON.stringify(take.request), signal });
+    Object.assign(outcome, { stats: await receive(response, parts), state: "done" });
   } catch (error) {
-    if (!signal.aborted) $("error").textContent = error.message;
+    if (signal.reason?.name === "AbortError") outcome.state = "cancelled";
+    else $("error").textContent = outcome.problem = (signal.reason ?? error).message;
+    failure = error;
   }
-  if (live === player) await finish(parts, request.response_format, stats, signal.aborted);
-  else player.close(); // refused, so the speech from before stays
-  running = null;
-  showRunning(false);
-  showPlayback();
+  if (parts.length && (outcome.stats || live.received > take.seconds)) {
+    const format = take.request.response_format;
+    take.audio = new Blob(format === "wav" ? await withLengths(parts) : parts, { type: MEDIA_TYPES[format] });
+    take.seconds = live.received;
+  }
+  const isEmpty = isNew && !take.audio && (failure.status || outcome.state === "cancelled");
+  await (isEmpty ? dropTake(take) : keepTake(Object.assign(take, outcome)));
+  // Some browsers break the connection before they reload, and the take must then go on.
+  if (outcome.state !== "failed" || failure.status || failure.isReported) write("sessionStorage", RUNNING, null);
+  end(outcome.state);
 }
 
-function begin(player) {
-  live?.close();
-  live = player;
-  setAudio($("player"), null);
-  $("player").hidden = $("download").hidden = true;
-  $("result").hidden = $("live").hidden = false;
-  $("progress").value = 0;
-  $("warnings").replaceChildren();
-  showPlayback();
-}
-
-async function finish(parts, format, stats, cancelled) {
-  const file = new Blob(format === "wav" ? await withLengths(parts) : parts, { type: MEDIA_TYPES[format] });
-  if (file.size) {
-    setAudio($("player"), file);
-    const name = `${stats ? "speech" : "speech-unfinished"}.${format}`;
-    Object.assign($("download"), { href: $("player").src, download: name, hidden: false });
-  }
-  if (stats) {
-    const { audio_seconds: audio, total_seconds: work, rtf, preset } = stats;
-    show("Done", `${audio.toFixed(1)} s of speech in ${work.toFixed(1)} s · RTF ${rtf.toFixed(2)} · ${preset}`);
-    $("progress").value = 1;
-    $("warnings").replaceChildren(...stats.warnings.map((warning) => element("li", {}, warning)));
-  } else {
-    show(cancelled ? "Cancelled" : "Failed", file.size ? `Only the first ${clock(live.received)} was made.` : "");
-    live.paused = true;
-  }
-}
-
-/** A streamed WAV header cannot know its lengths, and some editors insist on them. */
-async function withLengths(parts) {
-  const whole = new Blob(parts);
-  const header = new DataView(await whole.slice(0, 512).arrayBuffer());
-  for (let at = 12; at + 8 <= header.byteLength; ) {
-    if (header.getUint32(at) === 0x64617461 /* "data" */) {
-      header.setUint32(4, whole.size - 8, true);
-      header.setUint32(at + 4, whole.size - at - 8, true);
-      break;
+async function receive(response, parts) {
+  for await (const event of events(response)) {
+    running.heard = performance.now();
+    if (event.type === "done") return event.stats;
+    if (event.type === "error") throw Object.assign(new Error(event.error.message), { isReported: true });
+    if (event.type === "waiting") show("Waiting for a turn", "");
+    if (event.type === "progress") showProgress(event);
+    if (event.type === "audio") {
+      parts.push(new Blob([bytes(event.file)]));
+      live.add(bytes(event.pcm));
     }
-    at += 8 + 2 * Math.ceil(header.getUint32(at + 4, true) / 2);
   }
-  return [header, whole.slice(512)];
+  throw new Error("The connection broke before the speech was finished.");
+}
+
+function watchServer() {
+  const seconds = running ? (performance.now() - running.heard) / 1000 : 0;
+  if (seconds > SILENT_SECONDS) show("The server is not answering", `Nothing for ${clock(seconds)}`);
+  if (seconds > GIVE_UP_SECONDS) running.controller.abort(new Error("The server stopped answering."));
+}
+
+/** The focus goes to Pause and never to Cancel, so that Space does what it does in any player. */
+function begin(take, paused) {
+  live?.close();
+  [live, liveTake] = [new LivePlayer(), take]; // now, since a browser allows sound only after a click or a key
+  if (paused) live.toggle();
+  pauseAllBut(live);
+  const wasClicked = document.activeElement.matches("#speak, .continue");
+  $("result").hidden = $("cancel").hidden = false;
+  $("speak").disabled = true;
+  document.body.classList.add("running");
+  $("error").textContent = "";
+  $("progress").value = 0;
+  show("Starting", "");
+  showPlayback();
+  if (wasClicked) $("pause").focus({ preventScroll: true });
+}
+
+function end(state) {
+  running = null;
+  if (document.activeElement === $("cancel")) $("pause").focus({ preventScroll: true });
+  $("cancel").hidden = true;
+  $("speak").disabled = false;
+  document.body.classList.remove("running");
+  show({ done: "Done", cancelled: "Cancelled", failed: "Failed" }[state], "");
+  if (state === "done") $("progress").value = 1;
+  else live.paused = true;
+  showPlayback();
 }
 
 function show(status, detail) {
-  if ($("status").textContent !== status) $("status").textContent = status; // each change is read out
+  if ($("status").textContent !== status) $("status").textContent = $("spoken-status").textContent = status;
   $("detail").textContent = detail;
 }
 
@@ -108,26 +125,22 @@ function showProgress({ fraction, seconds_left: left, stage, chunk, chunks }) {
   $("progress").value = fraction;
 }
 
-function showRunning(isRunning) {
-  const [used, next] = isRunning ? [$("speak"), $("cancel")] : [$("cancel"), $("speak")];
-  const hadFocus = document.activeElement === used;
-  $("speak").disabled = isRunning;
-  $("cancel").hidden = !isRunning;
-  if (hadFocus) next.focus();
-  if (isRunning) $("error").textContent = "";
+function pauseAllBut(player) {
+  for (const audio of document.querySelectorAll("audio")) if (audio !== player) audio.pause();
+  if (live && live !== player && !live.paused) live.toggle();
 }
 
-/** The browser's own player takes over only while nothing sounds, so that the change is never heard. */
+/** The take's own player takes over only while nothing sounds, so that the change is never heard. */
 function showPlayback() {
   if (!live) return;
-  $("pause").textContent = live.paused ? "Resume" : "Pause";
+  $("pause").textContent = live.paused ? "Play" : "Pause";
   $("position").textContent = `${clock(live.position)} of ${clock(live.received)}`;
-  if (running || !(live.paused || live.drained)) return;
-  const hadFocus = document.activeElement === $("pause");
-  $("live").hidden = true;
-  $("player").hidden = $("download").hidden;
-  $("player").currentTime = live.drained ? 0 : live.position;
-  if (hadFocus) $("player").focus();
+  const row = rowOf(liveTake);
+  if (running || (row && !live.paused && !live.drained)) return;
+  const player = row?.querySelector("audio");
+  if (player?.paused && !live.drained) player.currentTime = live.position;
+  if (document.activeElement === $("pause")) (player ?? row ?? $("text-card")).focus();
+  $("result").hidden = true;
   live.close();
   live = null;
 }

@@ -1,94 +1,78 @@
-// Picking, uploading and recording a voice.
+// Picking a voice, hearing it and removing it.
 
 import { $, setAudio } from "./dom.js";
-import { json } from "./server.js";
+import { call } from "./server.js";
 
-const MAX_RECORDING_SECONDS = 30; // the server uses no more
+let removable = [];
 
-let sample = null;
-let recorder = null;
-
-export async function setUpVoices(about) {
-  const list = async (chosen) => {
-    const { voices } = await json("v1/audio/voices");
-    const first = new Option(about.has_default_voice ? "The server’s default" : "None: the model picks a speaker", "");
-    $("voice").replaceChildren(first, ...voices.map(({ id, name }) => new Option(name, id)));
-    $("voice").value = chosen;
-    $("voice").dispatchEvent(new Event("change"));
-  };
-  $("upload").onclick = () => $("sample").click();
-  $("sample").onchange = reporting(() => {
-    const [file] = $("sample").files;
-    $("sample").value = "";
-    if (!file) return;
-    if (file.size > about.max_upload) throw new Error(`The file is over ${about.max_upload / 2 ** 20} MiB. Cut it.`);
-    $("name").value ||= file.name.replace(/\.[^.]*$/, "").slice(0, 64);
-    choose(file, `${file.name} is ready to save.`);
+export function setUpVoices(refresh) {
+  $("voice").addEventListener("change", () => {
+    stopPlaying();
+    showButtons();
   });
-  $("record").onclick = reporting(() => (recorder ? recorder.stop() : record()));
-  $("add-voice").onsubmit = reporting(async (event) => {
-    event.preventDefault();
-    await list(await save());
-    $("adding").open = false;
+  $("hear").onclick = reporting(async () => {
+    if (!$("recording").paused) return stopPlaying();
+    const voice = $("voice").value;
+    const recording = await (await call(`page/recording?${new URLSearchParams({ voice })}`)).blob();
+    if (voice !== $("voice").value) return;
+    setAudio($("recording"), recording);
+    await $("recording").play().catch((error) => error.name === "AbortError" || Promise.reject(error));
+  });
+  $("recording").onplay = $("recording").onpause = $("recording").onemptied = () => {
+    $("hear").textContent = $("recording").paused ? "Hear" : "Stop";
+  };
+  $("remove").onclick = reporting(async () => {
+    const name = $("voice").value;
+    if (!confirm(`Remove the voice “${name}” and its recording from the library? This cannot be undone.`)) return;
+    await call(`v1/audio/voices/${encodeURIComponent(name)}`, { method: "DELETE" });
+    pickVoice("");
+    await refresh();
+    report(`Removed ${name}.`);
     $("voice").focus();
   });
-  await list("");
 }
 
-const reporting = (action) => async (event) => {
+/** A picked voice that has gone stays in the list, marked, so that nobody else speaks in its place unasked. */
+export function showVoices(about) {
+  const picked = $("voice").value;
+  const names = about.voices.map(({ name }) => name);
+  const options = [
+    new Option(about.has_default_voice ? "The server’s default" : "None: the model picks a speaker", ""),
+    ...names.map((name) => new Option(name, name)),
+    ...(picked && !names.includes(picked) ? [new Option(`${picked} (no longer there)`, picked)] : []),
+  ];
+  const labels = (list) => JSON.stringify([...list].map((option) => option.text));
+  if (labels(options) !== labels($("voice").options)) $("voice").replaceChildren(...options); // it would close the list
+  if ($("voice").value !== picked) $("voice").value = picked;
+  removable = about.voices.filter((voice) => voice.removable).map(({ name }) => name);
+  $("voice").dataset.hasDefault = about.has_default_voice || "";
+  showButtons();
+}
+
+export function pickVoice(name) {
+  if (![...$("voice").options].some((option) => option.value === name)) $("voice").add(new Option(name, name));
+  $("voice").value = name;
+  $("voice").dispatchEvent(new Event("change"));
+}
+
+/** A status and an error replace each other, so that the card never says both. */
+export function report(status, error = "") {
+  $("voice-status").textContent = status;
+  $("voice-error").textContent = error;
+}
+
+export const reporting = (action) => async (event) => {
   $("voice-error").textContent = "";
   try {
     await action(event);
   } catch (error) {
-    $("voice-error").textContent = error.message;
+    report("", error.message);
   }
 };
 
-function choose(blob, status) {
-  sample = blob;
-  setAudio($("preview"), blob);
-  $("preview").hidden = !blob;
-  $("voice-status").textContent = status;
-}
+const stopPlaying = () => setAudio($("recording"), null);
 
-async function save() {
-  if (recorder) throw new Error("Stop the recording first.");
-  if (!sample) throw new Error("Upload or record some speech first.");
-  const body = new FormData();
-  body.set("name", $("name").value);
-  body.set("audio_sample", sample, "recording");
-  const voice = await json("v1/audio/voices", { method: "POST", body });
-  $("name").value = "";
-  choose(null, [`Added ${voice.name} (${voice.seconds.toFixed(1)} s).`, ...voice.warnings].join(" "));
-  return voice.id;
-}
-
-async function record() {
-  if (!navigator.mediaDevices) throw new Error("Browsers record only on localhost or over HTTPS. Upload a file.");
-  // Processing for calls changes a voice, and the clone would copy that.
-  const audio = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
-  const microphone = await navigator.mediaDevices.getUserMedia({ audio }).catch((error) => {
-    throw new Error(`The microphone cannot be used (${error.message}). Allow it, or upload a file.`);
-  });
-  const release = () => microphone.getTracks().forEach((track) => track.stop());
-  if (recorder) return release(); // a second click while the browser was asking
-  const parts = [];
-  recorder = new MediaRecorder(microphone, { audioBitsPerSecond: 128000 });
-  const limit = setTimeout(() => recorder.stop(), MAX_RECORDING_SECONDS * 1000);
-  recorder.ondataavailable = (event) => parts.push(event.data);
-  recorder.onstop = () => {
-    clearTimeout(limit);
-    release();
-    recorder = null;
-    showRecording();
-    choose(new Blob(parts, { type: parts[0]?.type }), "Recorded. Give it a name, and save it.");
-  };
-  recorder.start();
-  showRecording();
-  $("voice-status").textContent = `Recording, for up to ${MAX_RECORDING_SECONDS} seconds.`;
-}
-
-function showRecording() {
-  $("record").textContent = recorder ? "Stop" : "Record";
-  $("record").classList.toggle("recording", Boolean(recorder));
+function showButtons() {
+  $("hear").disabled = !($("voice").value || $("voice").dataset.hasDefault);
+  $("remove").disabled = !removable.includes($("voice").value);
 }

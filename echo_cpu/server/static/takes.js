@@ -1,0 +1,120 @@
+// The list of takes. A take is a request, with the audio that has been made of it so far.
+
+import { $, clock, element, setAudio } from "./dom.js";
+import { deleteTake, loadTakes, saveTake } from "./storage.js";
+
+const MAX_TAKES = 20;
+const MAX_MEGABYTES = 500;
+const STATES = { unfinished: "Unfinished", cancelled: "Cancelled", failed: "Failed", done: "Done" };
+
+const rows = new Map(); // the take and its element, by the take's id
+let onContinue = null;
+
+export async function setUpTakes(continueTake) {
+  onContinue = continueTake;
+  $("limits").textContent = `The newest ${MAX_TAKES}, up to ${MAX_MEGABYTES} MB, are kept in this browser.`;
+  for (const take of await loadTakes().catch(cannotKeep)) showTake(take);
+}
+
+export function newTake(request, model) {
+  const id = Date.now() + Math.random(); // in the order of their making, and unlike another tab's
+  return { id, request, model, state: "unfinished", audio: null, seconds: 0, stats: null, problem: null };
+}
+
+export const findTake = (id) => rows.get(id)?.take;
+export const rowOf = (take) => rows.get(take.id)?.row;
+
+/** A take that is `running` is stored, but is listed only once it has something to show. */
+export async function keepTake(take, { running = false } = {}) {
+  await saveTake(take).catch(cannotKeep);
+  if (running) return rowOf(take)?.toggleAttribute("inert", true);
+  showTake(take);
+  const others = [...rows.values()].map((each) => each.take).filter((other) => other !== take);
+  let [count, size] = [1, take.audio?.size ?? 0];
+  for (const other of others.sort((a, b) => b.id - a.id)) {
+    [count, size] = [count + 1, size + (other.audio?.size ?? 0)];
+    if (take.audio && (count > MAX_TAKES || size > MAX_MEGABYTES * 1e6)) await dropTake(other);
+  }
+}
+
+export async function dropTake(take) {
+  await deleteTake(take).catch(cannotKeep);
+  removeRow(take);
+}
+
+function cannotKeep() {
+  $("takes-error").textContent = "This browser cannot keep takes, perhaps for lack of space. Download what you need.";
+  return [];
+}
+
+function removeRow(take) {
+  const row = rowOf(take);
+  if (row?.querySelector("audio")) setAudio(row.querySelector("audio"), null);
+  row?.remove();
+  rows.delete(take.id);
+}
+
+function showTake(take) {
+  removeRow(take);
+  const older = Math.max(...[...rows.keys()].filter((id) => id < take.id));
+  $("takes").insertBefore(newRow(take), rows.get(older)?.row ?? null);
+}
+
+function newRow(take) {
+  const { request, stats } = take;
+  const settings = [request.voice || "no voice picked", preset(take), `seed ${request.seed}`, `speed ${request.speed}`];
+  const actions = element("div", { className: "row" });
+  if (take.audio) {
+    const player = element("audio", { controls: true, preload: "metadata", ariaLabel: settings.join(", ") });
+    setAudio(player, take.audio);
+    actions.append(player, element("a", { className: "button", href: player.src, download: fileName(take) }, "Download"));
+  }
+  if (take.state !== "done") actions.append(element("button", { className: "continue", onclick: () => onContinue(take) }, "Continue"));
+  actions.append(element("button", { className: "delete", onclick: () => confirmDeletion(take) }, "Delete"));
+  const row = element(
+    "li",
+    { className: "take", tabIndex: -1 },
+    element("b", { className: "settings" }, settings.join(" · ")),
+    element("details", {}, element("summary", {}, request.input.trim().slice(0, 120)), element("p", {}, request.input)),
+    actions,
+    element("p", { className: "hint outcome" }, `${STATES[take.state]} · ${outcome(take)} · model ${take.model}`),
+    element("p", { className: "error" }, take.problem ?? ""),
+    element("ul", { className: "warnings" }, ...warnings(stats).map((warning) => element("li", {}, warning))),
+  );
+  rows.set(take.id, { take, row });
+  return row;
+}
+
+const preset = (take) => take.stats?.preset ?? take.request.preset;
+
+/** The server's own warning about a doubtful sentence is worded for a program. */
+function warnings(stats) {
+  if (!stats) return [];
+  const others = stats.warnings.filter((warning) => !stats.cut_off.some((text) => warning.includes(`"${text}"`)));
+  const doubtful = [...new Set(stats.cut_off)].map((text) => text.replace(/^\[S1\] /, ""));
+  return [...doubtful.map((text) => `Words may be missing from “${text}” Reword it, or try another seed.`), ...others];
+}
+
+function outcome({ stats, audio, seconds }) {
+  if (!stats) return audio ? `the first ${clock(seconds)}` : "no audio yet";
+  const length = `${stats.audio_seconds.toFixed(1)} s of speech`;
+  if (stats.reused_chunks) return `${length}, ${stats.reused_chunks < stats.chunks ? "partly " : ""}made earlier`;
+  return `${length} in ${stats.total_seconds.toFixed(1)} s · RTF ${stats.rtf.toFixed(2)}`;
+}
+
+/** Such as the-ferry-leaves_slt_turbo_seed-0.mp3. Only letters and digits are taken from the text and the voice. */
+function fileName(take) {
+  const { input, voice, seed, speed, response_format: format } = take.request;
+  const slug = (text) => {
+    const words = text.replace(/\[(S\d|pause|voice)[^\]]*\]|['’]/gi, "").toLowerCase().match(/[\p{L}\p{M}\p{N}]+/gu);
+    return [...(words ?? []).slice(0, 5).join("-")].slice(0, 32).join("");
+  };
+  const parts = [slug(input), slug(voice), preset(take), `seed-${seed}`, speed !== 1 && `speed-${speed}`];
+  return `${[...parts, take.state !== "done" && "unfinished"].filter(Boolean).join("_")}.${format}`;
+}
+
+async function confirmDeletion(take) {
+  if (!confirm("Delete this take?")) return;
+  await dropTake(take);
+  $("takes-card").focus({ preventScroll: true });
+}
