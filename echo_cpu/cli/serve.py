@@ -17,6 +17,8 @@ from .options import ModelOptions, Preset, grouped
 from .report import showing_progress
 from .terminal import messages
 
+_EXTRA = ("cachetools", "fastapi", "fastapi_offline", "python_multipart", "uvicorn", "wyoming")
+
 
 def _access(text: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, help=text, rich_help_panel="Access", **more)
@@ -27,6 +29,9 @@ def command(
     *,
     host: Annotated[str, _access("The address to listen on. Any but loopback needs a key.")] = Config.host,
     port: Annotated[int, _access("0 takes any free one.")] = Config.port,
+    wyoming: Annotated[
+        int | None, _access("Also serve Home Assistant's protocol here, such as 10200. It has no key.", metavar="PORT")
+    ] = None,
     api_key: Annotated[str | None, _access("Callers must send this.", envvar="ECHO_CPU_API_KEY")] = None,
     allow_no_key: Annotated[bool, _access("Serve other machines without a key.", "--allow-no-key")] = False,
     allow_host: Annotated[list[str] | None, _access("Also answer to this name. Can be repeated.")] = None,
@@ -39,13 +44,13 @@ def command(
     queue: Annotated[int, typer.Option(help="Requests under way at once. More are told to try again.")] = Config.queue,
     model: ModelOptions,
 ) -> None:
-    """Serve OpenAI's speech API, and a web page."""
+    """Serve OpenAI's speech API, a web page and, on request, Home Assistant's protocol."""
     from ..text.pronunciations import Pronunciations
     from ..voices.finding import find_voice
 
     hosts, origins = tuple(allow_host or ()), tuple(allow_origin or ())
-    config = Config(host, port, api_key, allow_no_key, hosts, origins, queue, preset)
-    if not all(map(find_spec, ("fastapi", "uvicorn", "python_multipart"))):
+    config = Config(host, port, api_key, allow_no_key, hosts, origins, queue, preset, wyoming)
+    if not all(map(find_spec, _EXTRA)):
         raise EchoError('Serving needs the `server` extra. In the echo-cpu folder, run: pip install ".[server]"')
     default_voice = None if voice is None else find_voice(voice, demo=is_demo(model.model))
     words = None if pronunciations is None else Pronunciations.load(pronunciations)
@@ -66,6 +71,8 @@ def command(
             )
         gc.collect()  # the queue freezes whatever is alive, and would keep the garbage of loading too
         _keep_a_log()
+        if server.wyoming_url:
+            messages.print(f"Wyoming is at {server.wyoming_url}, and asks for no key.")
         messages.print(f"Ready at {server.url} (the API is at {server.url}/v1). Ctrl-C stops it.")
         with naming_flags(False):  # callers write JSON
             server.run()

@@ -3,43 +3,58 @@
 import time
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Request, Response, Security
+from fastapi.security import HTTPBearer
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
 from ..audio.encoding import FORMATS
+from . import openapi
 from .bodies import SpeechBody, limited, read_json
 from .config import MAX_UPLOAD_BYTES
 from .errors import ApiError
-from .framing import Framing, SpeechEvents
-from .jobs import Job
+from .framing import Framing, SpeechEvents, WholeFile
 from .replies import SpeechReply
 from .service import Loaded
 
-router = APIRouter()
+router = APIRouter(responses=openapi.FAILURES)
+# The guard checks the key. This only tells /docs that there is one.
+_KEYED = [Security(HTTPBearer(auto_error=False, description="Needed only if the server was started with a key."))]
 
 
-@router.api_route("/health", methods=["GET", "HEAD"])
+@router.head("/health", include_in_schema=False)
+@router.get("/health")
 async def health(service: Loaded) -> dict[str, Any]:
+    """Answers at once, also during speech, with the number of requests under way."""
     return {"status": "ok", "requests": len(service.queue)}
 
 
-@router.post("/v1/audio/speech")
+@router.post("/v1/audio/speech", dependencies=_KEYED, response_class=Response, openapi_extra=openapi.SPEECH)
 async def speech(request: Request, service: Loaded) -> Response:
+    """Speaks a text. The audio is sent as it is made, unless `stream` is false."""
     body = await read_json(request, SpeechBody)
-    job = Job(await run_in_threadpool(service.stream, body), [body.response_format])
+    job, media_type = await service.job(body), FORMATS[body.response_format].media_type
     if body.stream_format == "sse":
         return SpeechReply(job, SpeechEvents(body.input), service.queue)
-    return SpeechReply(job, Framing(FORMATS[body.response_format].media_type), service.queue)
+    return SpeechReply(job, Framing(media_type) if body.stream else WholeFile(media_type), service.queue)
 
 
-@router.get("/v1/audio/voices")
+@router.get("/v1/audio/voices", dependencies=_KEYED)
 def voices(service: Loaded) -> dict[str, Any]:
+    """Lists the voices, each with its `id` and `name`."""
     return {"voices": [{"id": name, "name": name} for name in service.voices.names()]}
 
 
-@router.post("/v1/audio/voices")
+@router.delete("/v1/audio/voices/{name}", dependencies=_KEYED)
+def remove_voice(name: str, service: Loaded) -> dict[str, Any]:
+    """Removes a voice from the library, with its recording."""
+    service.voices.remove(name)
+    return {"id": name, "object": "audio.voice", "deleted": True}
+
+
+@router.post("/v1/audio/voices", dependencies=_KEYED, openapi_extra=openapi.NEW_VOICE)
 async def add_voice(request: Request, service: Loaded) -> dict[str, Any]:
+    """Adds a voice to the library, from about 10 seconds of clean speech. A name that is taken is a 409."""
     async with limited(request, MAX_UPLOAD_BYTES).form(max_files=2, max_fields=16) as form:
         name, sample = form.get("name"), form.get("audio_sample")
         if not isinstance(name, str):
@@ -60,11 +75,13 @@ async def add_voice(request: Request, service: Loaded) -> dict[str, Any]:
     }
 
 
-@router.get("/v1/models")
+@router.get("/v1/models", dependencies=_KEYED)
 async def models(service: Loaded) -> dict[str, Any]:
+    """Names the loaded model, in OpenAI's shape."""
     return {"object": "list", "data": [{"id": service.model, "object": "model", "created": 0, "owned_by": "echo-cpu"}]}
 
 
-@router.get("/v1/audio/models")
+@router.get("/v1/audio/models", dependencies=_KEYED)
 async def audio_models(service: Loaded) -> dict[str, Any]:
+    """Names the loaded model, in Open WebUI's shape."""
     return {"models": [{"id": service.model, "name": service.model}]}

@@ -1,8 +1,9 @@
 """What a request may hold, and reading it within a limit."""
 
+import json
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, Field, ValidationError, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, Field, ValidationError, ValidationInfo, field_validator, model_validator
 from starlette.requests import Request
 from starlette.types import Message
 
@@ -15,13 +16,19 @@ from .errors import ApiError
 class SpeechBody(BaseModel):
     """`model`, `instructions` and unknown fields are ignored."""
 
-    input: str = Field(min_length=1, max_length=MAX_INPUT)
-    voice: str | None = Field(default=None, max_length=256)
-    response_format: Literal["mp3", "opus", "aac", "flac", "wav", "pcm"] = "mp3"
-    speed: float = Field(default=1.0, ge=MIN_SPEED, le=MAX_SPEED, strict=True)
-    stream_format: Literal["audio", "sse"] = "audio"
-    preset: str | None = None
-    seed: Annotated[int, Field(strict=True), AfterValidator(check_seed)] = 0
+    input: str = Field(min_length=1, max_length=MAX_INPUT, description="The text.")
+    voice: str | None = Field(default=None, max_length=256, description='A name, or `{"id": name}`.')
+    response_format: Literal["mp3", "opus", "aac", "flac", "wav", "pcm"] = Field(
+        default="mp3", description="`pcm` is 24 kHz, 16-bit and mono, with no header."
+    )
+    speed: float = Field(default=1.0, ge=MIN_SPEED, le=MAX_SPEED, strict=True, description="The pitch stays the same.")
+    stream_format: Literal["audio", "sse"] = Field(default="audio", description="Bare audio, or server-sent events.")
+    stream: bool = Field(default=True, description="False gives a whole file, with its true length.")
+    markdown: bool = Field(default=True, description="False takes the input as plain text.")
+    preset: str | None = Field(default=None, description=f"One of: {', '.join(DESCRIPTIONS)}.")
+    seed: Annotated[int, Field(strict=True), AfterValidator(check_seed)] = Field(
+        default=0, description="The same seed gives the same speech."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -34,6 +41,13 @@ class SpeechBody(BaseModel):
     @classmethod
     def _voice_id(cls, voice: Any) -> Any:
         return voice["id"] if isinstance(voice, dict) and "id" in voice else voice
+
+    @field_validator("stream")
+    @classmethod
+    def _events_stream(cls, stream: bool, others: ValidationInfo) -> bool:
+        if not stream and others.data.get("stream_format") == "sse":
+            raise ValueError("events are always streamed, so leave out either it or stream_format")
+        return stream
 
     @field_validator("preset")
     @classmethod
@@ -50,9 +64,18 @@ Body = TypeVar("Body", bound=BaseModel)
 
 
 async def read_json(request: Request, kind: type[Body]) -> Body:
-    """Whatever the Content-Type says, since `curl -d` says otherwise."""
+    """Whatever the Content-Type says, since `curl -d` says otherwise. Windows' tools write a BOM, or UTF-16."""
+    data = await limited(request, MAX_JSON_BYTES).body()
     try:
-        return kind.model_validate_json(await limited(request, MAX_JSON_BYTES).body())
+        return parsed(data.decode(json.detect_encoding(data)), kind)
+    except UnicodeDecodeError:
+        raise ApiError(400, "invalid_body", "Cannot use the body: it is not UTF-8.") from None
+
+
+def parsed(source: str | dict[str, Any], kind: type[Body]) -> Body:
+    """From JSON, or from its fields."""
+    try:
+        return kind.model_validate_json(source) if isinstance(source, str) else kind.model_validate(source)
     except ValidationError as error:
         first = error.errors()[0]
         param = str(first["loc"][0]) if first["loc"] else None
@@ -61,20 +84,21 @@ async def read_json(request: Request, kind: type[Body]) -> Body:
         raise ApiError(400, code, f"Cannot use {param or 'the body'}: {cause}.", param=param) from None
 
 
+def check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise ApiError(413, "too_large", f"The body is over the limit of {limit / 2**20:g} MiB. Send less.")
+
+
 def limited(request: Request, limit: int) -> Request:
     """The same request, which fails as soon as more than `limit` bytes are announced or have arrived."""
     arrived = 0
-
-    def check(size: int) -> None:
-        if size > limit:
-            raise ApiError(413, "too_large", f"The body is over the limit of {limit / 2**20:g} MiB. Send less.")
 
     async def receive() -> Message:
         nonlocal arrived
         message = await request.receive()
         arrived += len(message.get("body", b""))
-        check(arrived)
+        check_size(arrived, limit)
         return message
 
-    check(int(request.headers.get("content-length", 0)))
+    check_size(int(request.headers.get("content-length", 0)), limit)
     return Request(request.scope, receive)

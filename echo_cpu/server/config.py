@@ -11,6 +11,9 @@ MAX_INPUT = 4_096  # characters, as at OpenAI
 MAX_PAGE_INPUT = 100_000
 MAX_JSON_BYTES = 2**20
 MAX_UPLOAD_BYTES = 25 * 2**20
+MAX_FILE_BYTES = 128 * 2**20  # for `stream: false`; the longest text at the slowest speed fits, even as WAV
+REPEATS_BYTES = 64 * 2**20  # of replies that are kept for a repeated request
+MAX_REPEAT_BYTES = 8 * 2**20  # of one of them
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Config:
     allowed_origins: tuple[str, ...] = ()
     queue: int = 16  # replies under way at once
     preset: str = "auto"
+    wyoming_port: int | None = None
 
     def __post_init__(self) -> None:
         check_range("port", self.port, 0, 65_535)
@@ -30,6 +34,13 @@ class Config:
         check_choice("preset", self.preset, tuple(DESCRIPTIONS))
         if self.api_key is not None and not re.fullmatch(r"[!-~]+", self.api_key):
             raise InputError("The API key must be ASCII letters, digits or punctuation, and cannot be empty.")
+        if self.wyoming_port is not None:
+            check_range("wyoming", self.wyoming_port, 0, 65_535)
+            if not (self.is_local or self.allow_no_key):
+                raise InputError(
+                    f"The Wyoming protocol has no key, so on {self.host!r} anyone who can reach this machine could "
+                    "speak in your voices. Add --allow-no-key if you trust the network."
+                )
         if not (self.is_local or self.api_key or self.allow_no_key):
             raise InputError(
                 f"On {self.host!r}, anyone who can reach this machine could speak in your voices. "

@@ -1,4 +1,4 @@
-"""The three ways in which a job's audio is put into a body."""
+"""The ways in which a job's audio is put into a body."""
 
 import base64
 import json
@@ -16,11 +16,19 @@ class Framing:
     """Bare audio. Its status is held back for a while, so that an early failure is a proper error."""
 
     starts_at_once = False
+    states_length = False
     aborts = True  # a failed body is left unterminated, which every HTTP client reports
 
     def __init__(self, media_type: str) -> None:
         self.media_type = media_type
         self.idle_seconds = KEEP_ALIVE_SECONDS
+
+    def judged(self, outcome: Done | ApiError) -> Done | ApiError:
+        """Audio has no place for a warning, so speech that may lack words is a failure."""
+        if isinstance(outcome, Done) and outcome.stats and (doubtful := outcome.stats.cut_off):
+            message = f'Words may be missing from the speech of "{doubtful[0]}". Try another seed.'
+            return ApiError(500, "failed", message)
+        return outcome
 
     def idle(self) -> bytes:
         return b""
@@ -33,6 +41,20 @@ class Framing:
 
     def failed(self, error: ApiError) -> bytes:
         return b""
+
+
+class WholeFile(Framing):
+    """Nothing is sent until the end, so every failure is a proper error."""
+
+    states_length = True
+    _file = b""
+
+    def audio(self, audio: Audio) -> bytes:
+        self._file += audio[0]
+        return b""
+
+    def done(self, done: Done) -> bytes:
+        return self._file
 
 
 class SpeechEvents(Framing):
@@ -69,6 +91,9 @@ class PageEvents(Framing):
         super().__init__("text/event-stream")
         self.idle_seconds = 0.5
         self._job = job
+
+    def judged(self, outcome: Done | ApiError) -> Done | ApiError:
+        return outcome  # the page names each doubtful sentence
 
     def idle(self) -> bytes:
         if not (self._job.started and self._job.stream):

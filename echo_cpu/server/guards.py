@@ -15,9 +15,11 @@ from .errors import ApiError
 
 # Nobody can register these, so no foreign page can have one as its own name.
 _LOCAL_NAMES = ("localhost", "host.docker.internal", "host.containers.internal")
+DOCS = "/docs"
+_POLICY = "default-src 'self'; media-src blob:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+# Swagger UI starts from an inline script. It can still reach nothing but this server.
+_DOCS_POLICY = f"{_POLICY}; script-src 'self' 'unsafe-inline'; style-src 'self' 'unsafe-inline'; img-src 'self' data:"
 _BROWSER_RULES = {
-    "Content-Security-Policy": "default-src 'self'; media-src blob:; base-uri 'none'; form-action 'none'; "
-    "frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
@@ -37,7 +39,8 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_rules(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_BROWSER_RULES)
+                policy = _DOCS_POLICY if scope["path"] == DOCS else _POLICY
+                MutableHeaders(scope=message).update({**_BROWSER_RULES, "Content-Security-Policy": policy})
             await send(message)
 
         app, headers = self._app, Headers(scope=scope)

@@ -3,16 +3,16 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from ..audio.encoding import StreamEncoder
 from ..audio.samples import Samples, silence
-from ..errors import EchoError
 from ..pipeline.speech import Stats
 from ..pipeline.stream import Stream
 from ..units import SAMPLE_RATE
 from .errors import ApiError, as_api_error
+from .whole_files import WholeFileEncoder
 
 log = logging.getLogger(__name__)
 
@@ -29,13 +29,14 @@ class Done(NamedTuple):
 
 
 class Job:
-    """Made on the event loop. Without a stream, it is a short silence that needs no turn."""
+    """Made on the event loop. One without a stream is a short silence or a replay, and needs no turn."""
 
-    def __init__(self, stream: Stream | None, formats: Sequence[str]) -> None:
+    def __init__(self, stream: Stream | None, formats: Sequence[str], *, whole: bool = False) -> None:
         self.stream = stream
         self.started = False
-        self._formats = formats
-        self._encoders: list[StreamEncoder] = []
+        self.on_take: Callable[[Audio | Done | ApiError], None] | None = None
+        self._formats, self._whole = formats, whole
+        self._encoders: list[StreamEncoder | WholeFileEncoder] = []
         self._loop = asyncio.get_running_loop()
         self._outbox: asyncio.Queue[Audio | Done | ApiError] = asyncio.Queue()
         self._working = threading.Lock()
@@ -53,7 +54,15 @@ class Job:
         item = await self._outbox.get()
         if not isinstance(item, Done | ApiError):
             self._taken += sum(map(len, item))
+        if self.on_take:
+            self.on_take(item)
         return item
+
+    def replay(self, items: Iterable[Audio | Done]) -> None:
+        """In place of any work."""
+        self._over = True
+        for item in items:
+            self._outbox.put_nowait(item)
 
     def turn(self) -> None:
         """Work up to the next chunk boundary, or until the reader has fallen behind."""
@@ -79,7 +88,7 @@ class Job:
     def _work(self) -> None:
         if not self.started:
             self.started = True
-            self._encoders = [StreamEncoder(name) for name in self._formats]
+            self._encoders = [WholeFileEncoder(name) if self._whole else StreamEncoder(name) for name in self._formats]
         enough = self._samples + _TURN_SAMPLES
         for samples in self.stream.turn() if self.stream else [silence(_SILENCE_SAMPLES)]:
             self._feed(samples)
@@ -89,8 +98,6 @@ class Job:
             return
         self._hand_over(tuple(encoder.finish() for encoder in self._encoders))
         stats = self.stream.stats if self.stream else None
-        if stats and stats.cut_off:  # bare audio has no place for a warning, so the reply must fail
-            raise EchoError(f'Words may be missing from the speech of "{stats.cut_off[0]}". Try another seed.')
         self._end(Done(self._samples, stats))
         if stats:
             log.info("Spoke %.1f s with %s at RTF %.2f.", stats.audio_seconds, stats.preset, stats.rtf)

@@ -1,11 +1,13 @@
 """The web page: its files, and the routes that only it uses."""
 
+import io
 from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from ..audio.files import send_audio
 from ..errors import naming_flags
 from ..presets import DESCRIPTIONS
 from ..reading.documents import parse_document
@@ -39,17 +41,27 @@ for _address in FILES:
 
 
 @router.get("/page/about")
-async def about(service: Loaded) -> dict[str, Any]:
+def about(service: Loaded) -> dict[str, Any]:
     return {
         "model": service.model,
         "licence": service.licence,
         "notice": DEMO_NOTICE if service.is_demo else None,
         "presets": DESCRIPTIONS,
         "preset": service.preset,
+        "voices": [{"name": name, "removable": service.voices.is_removable(name)} for name in service.voices.names()],
         "has_default_voice": service.voices.default is not None,
         "max_input": MAX_PAGE_INPUT,
         "max_upload": MAX_UPLOAD_BYTES,
     }
+
+
+@router.get("/page/recording")
+def recording(service: Loaded, voice: str = "") -> Response:
+    """What the voice is cloned from."""
+    if (found := service.voices.find(voice)) is None:
+        raise ApiError(404, "unknown_voice", "The server has no default voice. Pick a voice.", param="voice")
+    send_audio(file := io.BytesIO(), found.samples, "wav")
+    return Response(file.getvalue(), media_type="audio/wav")
 
 
 @router.post("/page/text")
@@ -70,7 +82,7 @@ async def text_of_document(request: Request, name: str = "The file", article: bo
 @router.post("/page/speech")
 async def speech(request: Request, service: Loaded) -> Response:
     body = await read_json(request, PageBody)
-    stream = await run_in_threadpool(service.stream, body)
+    stream = await run_in_threadpool(service.resumable_stream, body)
     if stream is None:
         raise ApiError(400, "invalid_value", NO_WORDS, param="input")
     job = Job(stream, [body.response_format, "pcm"])

@@ -1,11 +1,11 @@
-"""A streamed reply, from its place in the queue to its last byte or the caller's hang-up."""
+"""A reply over HTTP, from its place in the queue to its last byte or the caller's hang-up."""
 
 import asyncio
 import logging
 from contextlib import suppress
 
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from .errors import ApiError
 from .framing import Framing
@@ -15,6 +15,7 @@ from .turns import TurnQueue
 log = logging.getLogger(__name__)
 
 STALL_SECONDS = 300.0  # a caller that reads nothing for so long loses its place
+_WRITE_BYTES = 2**18  # at once, so that a whole file waits here and not, as a copy, in the socket's buffer
 
 
 class SpeechReply(Response):
@@ -27,24 +28,16 @@ class SpeechReply(Response):
         self._started = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            if self._job.stream:
-                self._queue.join(self._job)
-            else:
-                await asyncio.to_thread(self._job.turn)
-            async with asyncio.TaskGroup() as group:
-                tasks = group.create_task(self._relay(scope, receive, send)), group.create_task(_hang_up(receive))
-                await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-                for task in tasks:
-                    task.cancel()
-        finally:
-            self._queue.leave(self._job)
-            await asyncio.to_thread(self._job.close)
+        async with self._queue.place(self._job), asyncio.TaskGroup() as group:
+            tasks = group.create_task(self._relay(scope, receive, send)), group.create_task(_hang_up(receive))
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            for task in tasks:
+                task.cancel()
 
     async def _relay(self, scope: Scope, receive: Receive, send: Send) -> None:
         framing = self._framing
         try:
-            outcome = await self._relay_audio(send)
+            outcome = framing.judged(await self._relay_audio(send))
             if isinstance(outcome, Done):
                 await self._write(send, framing.done(outcome), last=True)
             elif self._started:
@@ -68,12 +61,23 @@ class SpeechReply(Response):
             await self._write(send, self._framing.idle() if item is None else self._framing.audio(item))
 
     async def _write(self, send: Send, data: bytes, *, last: bool = False) -> None:
-        async with asyncio.timeout(STALL_SECONDS):
-            if not self._started:
-                self._started = True
-                await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
-            if data or last:
-                await send({"type": "http.response.body", "body": data, "more_body": not last})
+        if self._framing.states_length:
+            if not last:
+                return
+            self.headers["content-length"] = str(len(data))
+        if not self._started:
+            self._started = True
+            await _in_time(send, {"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        for start in range(0, len(data), _WRITE_BYTES):
+            piece = data[start : start + _WRITE_BYTES]
+            await _in_time(send, {"type": "http.response.body", "body": piece, "more_body": True})
+        if last:
+            await _in_time(send, {"type": "http.response.body"})
+
+
+async def _in_time(send: Send, message: Message) -> None:
+    async with asyncio.timeout(STALL_SECONDS):
+        await send(message)
 
 
 async def _hang_up(receive: Receive) -> None:

@@ -1,20 +1,25 @@
 """The loaded model, as the routes see it."""
 
+import asyncio
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Depends, FastAPI, Request
 
 from ..echo import Echo
 from ..pipeline.progress import Progress
 from ..pipeline.stream import Stream
+from ..storage.cache import digest
 from ..text.planning import NoWordsError
 from ..text.pronunciations import Pronunciations
-from ..voices.voice import Voice
+from ..voices.voice import Voice, voice_key
 from ..weights.locate import BASE_REPO
 from .bodies import SpeechBody
 from .errors import ApiError, blaming
+from .jobs import Job
+from .markdown import plain_text
+from .repeats import Repeats
 from .turns import TurnQueue
 from .voices import Voices
 
@@ -29,23 +34,43 @@ class Service:
         self.voices = Voices(voice, demo=self.is_demo)
         self.model, self.licence = _describe(tts)
         self._tts, self._pronunciations = tts, pronunciations
+        self._repeats = Repeats()
 
     def warm_up(self, on_progress: Callable[[Progress], None] | None = None) -> None:
         """Calibrate, read the weights and encode the default voice, so that the first caller does not wait for that."""
         self._tts.say("The server is starting.", self.voices.default, preset=self.preset, on_progress=on_progress)
 
-    def stream(self, body: SpeechBody) -> Stream | None:
-        """Checked in full, with no work done yet. None if the text has no words."""
+    async def job(self, body: SpeechBody) -> Job:
+        """For a caller of the API: checked in full, with no work done yet."""
+        voice, key = await asyncio.to_thread(self._identify, body)
+        if replay := self._repeats.replay(key):
+            return replay
+        job = Job(await asyncio.to_thread(self._stream, body, voice), [body.response_format], whole=not body.stream)
+        self._repeats.record(key, job)
+        return job
+
+    def resumable_stream(self, body: SpeechBody) -> Stream | None:
+        """Its finished chunks are kept on disk, so the same request goes on from them."""
+        return self._stream(body, self.voices.find(body.voice), cache=True)
+
+    def _identify(self, body: SpeechBody) -> tuple[Voice | None, str]:
+        """The voice, and a key for all that decides the reply's audio. A tag in the text may name any other voice."""
         voice = self.voices.find(body.voice)
+        fields = body.model_dump(exclude={"voice", "stream_format"}) | {"preset": body.preset or self.preset}
+        return voice, digest(fields, voice_key(voice), self.voices.revision())
+
+    def _stream(self, body: SpeechBody, voice: Voice | None, *, cache: bool | None = None) -> Stream | None:
+        """None if the text has no words."""
         with blaming("input"):
             try:
                 return self._tts.stream(
-                    body.input,
+                    plain_text(body.input) if body.markdown else body.input,
                     voice,
                     preset=body.preset or self.preset,
                     seed=body.seed,
                     speed=body.speed,
                     pronunciations=self._pronunciations,
+                    cache=cache,
                 )
             except NoWordsError:
                 return None
@@ -61,11 +86,15 @@ def _describe(tts: Echo) -> tuple[str, str]:
     return shown, f"That of its publisher. Echo-TTS and its codec are under {_PUBLISHED_LICENCE}"
 
 
-async def _loaded(request: Request) -> Service:
-    service: Service | None = request.app.state.service
+def loaded_service(app: FastAPI) -> Service:
+    service: Service | None = app.state.service
     if service is None:
         raise ApiError(503, "loading", "The model is still loading. Try again shortly.", headers={"Retry-After": "5"})
     return service
+
+
+async def _loaded(request: Request) -> Service:
+    return loaded_service(request.app)
 
 
 Loaded = Annotated[Service, Depends(_loaded)]

@@ -1,9 +1,12 @@
 """The queue: jobs share the model by taking turns, a chunk each."""
 
+import asyncio
 import gc
 import math
 import threading
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from .errors import ApiError
 from .jobs import Job
@@ -14,7 +17,7 @@ _STOPPING = 503, "stopping", "The server is shutting down. Try again when it is 
 
 
 class TurnQueue:
-    """A job holds its place from `join` to `leave`, so the places bound all memory that replies take."""
+    """A job holds its place until its caller has all of it, so the places bound all memory that replies take."""
 
     def __init__(self, places: int) -> None:
         self._places = places
@@ -26,7 +29,20 @@ class TurnQueue:
     def __len__(self) -> int:
         return len(self._jobs)
 
-    def join(self, job: Job) -> None:
+    @asynccontextmanager
+    async def place(self, job: Job) -> AsyncIterator[None]:
+        """Have the job worked on while the block lasts."""
+        try:
+            if job.stream:
+                self._join(job)
+            elif job.ready:
+                await asyncio.to_thread(job.turn)
+            yield
+        finally:
+            self._leave(job)
+            await asyncio.to_thread(job.close)
+
+    def _join(self, job: Job) -> None:
         with self._changed:
             if self._stopped:
                 raise ApiError(*_STOPPING)
@@ -37,7 +53,7 @@ class TurnQueue:
             self._jobs.append(job)
             self._changed.notify()
 
-    def leave(self, job: Job) -> None:
+    def _leave(self, job: Job) -> None:
         with self._changed:
             if job in self._jobs:
                 self._jobs.remove(job)

@@ -1,6 +1,7 @@
 """The voices that callers can name. A name is never taken for a path or a URL."""
 
 import functools
+from contextlib import suppress
 
 from ..audio.reference import load_reference
 from ..errors import InputError
@@ -27,7 +28,20 @@ class Voices:
         kept = [entry.name for entry in self._library.list() if entry.problem is None]
         return kept + [name for name in self._bundled if name not in self._library]
 
+    def is_removable(self, name: str) -> bool:
+        return name in self._library
+
+    def revision(self) -> list[tuple[str, int, int, int]]:
+        """Changes whenever a voice is added, replaced or removed."""
+        files = []
+        for path in self._library.folder.glob("*.safetensors"):
+            with suppress(OSError):  # it has just been removed
+                status = path.stat()
+                files.append((path.name, status.st_ino, status.st_size, status.st_mtime_ns))
+        return sorted(files)
+
     def find(self, name: str | None) -> Voice | None:
+        name = name and name.strip()  # SillyTavern splits its list at the commas and keeps the spaces
         if name and name in self._library:
             with blaming("voice"):
                 return named_voice(name)
@@ -49,8 +63,15 @@ class Voices:
         except InputError:
             if name not in self._library:
                 raise
-            message = f"There is already a voice named {name!r}. Choose another name, or use `echo-cpu voices remove`."
+            message = f"There is already a voice named {name!r}. Choose another name, or remove that voice first."
             raise ApiError(409, "voice_exists", message, param="name") from None
+
+    def remove(self, name: str) -> None:
+        with suppress(InputError):
+            return self._library.remove(name)
+        if name.strip().casefold() in self._bundled:
+            raise ApiError(400, "invalid_value", f"{name!r} comes with the demo model, and stays.", param="name")
+        raise ApiError(404, "unknown_voice", f"The library has no voice named {name!r}.", param="name")
 
 
 @functools.cache

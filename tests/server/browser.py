@@ -1,13 +1,21 @@
-"""Headless Chromium, with a microphone that plays a WAV file."""
+"""Headless browsers, and what a user does in them. Chromium's microphone plays a WAV file."""
 
+import base64
 import os
 import shutil
+from contextlib import suppress
+from urllib.parse import urljoin
 
 import pytest
 from selenium import webdriver
+from selenium.common import NoSuchElementException, StaleElementReferenceException
+from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.support.select import Select
+
+from tests.server.harness import until
 
 
-def open_browser(microphone):
+def _chromium(folder):
     program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     driver = shutil.which("chromedriver")
     if not (program and driver):
@@ -28,11 +36,129 @@ def open_browser(microphone):
         "mute-audio",
         "use-fake-ui-for-media-stream",
         "use-fake-device-for-media-stream",
-        f"use-file-for-fake-audio-capture={microphone}",
+        f"use-file-for-fake-audio-capture={folder / 'microphone.wav'}",
         "window-size=1200,900",
     ):
         options.add_argument(f"--{flag}")
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         options.add_argument("--no-sandbox")  # it will not start as root otherwise
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+    options.add_experimental_option("prefs", {"download.default_directory": str(folder)})
     return webdriver.Chrome(options, webdriver.ChromeService(driver))
+
+
+def _firefox(folder):
+    program, driver = shutil.which("firefox-esr") or shutil.which("firefox"), shutil.which("geckodriver")
+    if not (program and driver):
+        pytest.skip("needs firefox and geckodriver on PATH")
+    options = webdriver.FirefoxOptions()
+    options.binary_location = program
+    for flag in ("--headless", "--width=1200", "--height=900"):
+        options.add_argument(flag)
+    for name, value in {
+        "browser.download.dir": str(folder),
+        "browser.download.folderList": 2,
+        "browser.download.alwaysOpenPanel": False,
+        "media.cubeb.force_mock_context": True,  # so that sound plays without a sound card
+        "media.navigator.permission.disabled": True,
+        "media.navigator.streams.fake": True,
+        "network.dns.disabled": True,
+        "network.proxy.type": 0,
+    }.items():
+        options.set_preference(name, value)
+    return webdriver.Firefox(options, webdriver.FirefoxService(driver))
+
+
+BROWSERS = {"chromium": _chromium, "firefox": _firefox}
+
+
+class Page:
+    def __init__(self, browser, downloads):
+        self.browser, self.downloads, self.run = browser, downloads, browser.execute_script
+        self.is_chromium = browser.name != "firefox"
+
+    def __getitem__(self, name):
+        """By id, or by a CSS selector."""
+        return self.browser.find_element("css selector", name if name[0] in ".[" else f"#{name}")
+
+    def visit(self, server, showing="text"):
+        self.browser.get(server.url)
+        until(self[showing].is_displayed)
+
+    def reload(self):
+        self.browser.refresh()
+        until(self["text"].is_displayed)
+
+    def leave(self):
+        """Forget all that was stored, and fail on a script's error or on anything that the content policy blocked."""
+        if self.browser.current_url.startswith("http"):
+            self.browser.get(urljoin(self.browser.current_url, "/static/icon.svg"))
+            self.browser.execute_async_script("indexedDB.deleteDatabase('echo-cpu').onsuccess = () => arguments[0]()")
+        if self.browser.current_url != "about:blank":
+            self.run("localStorage.clear(); sessionStorage.clear()")
+            self.browser.get("about:blank")
+        if self.is_chromium:  # refused requests are "network", and the browser itself asks for an icon
+            log = self.browser.get_log("browser")
+            problems = [entry for entry in log if entry["source"] != "network" and "favicon" not in entry["message"]]
+            assert not problems, problems
+
+    def shows(self, name, words):
+        def is_shown():
+            with suppress(NoSuchElementException, StaleElementReferenceException):
+                return words in self[name].text
+
+        return until(is_shown)
+
+    def value(self, name):
+        return self[name].get_property("value")
+
+    def texts(self, selector):
+        return self.run("return [...document.querySelectorAll(arguments[0])].map((e) => e.textContent)", selector)
+
+    def press(self, *keys):
+        ActionChains(self.browser).send_keys(*keys).perform()
+
+    def in_view(self, name):
+        """Scrolled clear of the progress bar."""
+        self.run("arguments[0].scrollIntoView({block: 'center'})", self[name])
+        return self[name]
+
+    def double_click(self, name):
+        ActionChains(self.browser, duration=0).double_click(self.in_view(name)).perform()
+
+    def choose(self, name, value):
+        Select(self[name]).select_by_value(value)
+
+    def answer(self, name, yes):
+        """Click a button, and answer the question that it asks."""
+        self.in_view(name).click()
+        (self.browser.switch_to.alert.accept if yes else self.browser.switch_to.alert.dismiss)()
+
+    def paste(self, text):
+        self.run(
+            "arguments[0].value = arguments[1]; arguments[0].dispatchEvent(new Event('input'))", self["text"], text
+        )
+
+    def speak(self, text):
+        self.paste(text)
+        self["text"].send_keys(Keys.CONTROL, Keys.ENTER)
+
+    def drop(self, name, file_name, data, media_type=""):
+        self.run(
+            """const [target, name, data, type] = arguments, dataTransfer = new DataTransfer();
+            dataTransfer.items.add(new File([Uint8Array.from(atob(data), (c) => c.charCodeAt(0))], name, {type}));
+            const event = new Event("drop", {bubbles: true, cancelable: true});
+            target.dispatchEvent(Object.assign(event, {dataTransfer}));""",
+            *(self[name], file_name, base64.b64encode(data).decode(), media_type),
+        )
+
+    def download(self):
+        """The newest take's file: its name and its bytes."""
+        path = self.downloads / self[".take a"].get_attribute("download")
+        path.unlink(missing_ok=True)
+        self.in_view(".take a").click()
+        return path.name, until(lambda: path.exists() and not list(self.downloads.glob("*.part")) and path.read_bytes())
+
+    @property
+    def preset(self):
+        return self.value("[name=preset]:checked")

@@ -1,8 +1,17 @@
+import shutil
+
 import pytest
+import soundfile
 from openai import OpenAI
 
 from echo_cpu import Echo
+from echo_cpu.server import voices
+from echo_cpu.server.repeats import Repeats
+from echo_cpu.storage.cache import Cache
+from echo_cpu.voices.finding import demo_voices
 from echo_cpu.voices.library import VoiceLibrary
+from tests.server import stand_in
+from tests.server.browser import BROWSERS, Page
 from tests.server.harness import Spy, serving, until_queued
 
 
@@ -25,13 +34,32 @@ def library():
 
 @pytest.fixture(scope="package")
 def tts(home):
-    return Echo.load("demo", threads=1, compile=False)
+    """The demo model, with a stand-in for its networks."""
+    tts = Echo.load("demo", threads=1, compile=False)
+    vars(tts.engine).update(stand_in.METHODS)
+    return tts
+
+
+@pytest.fixture
+def real_model(tts, monkeypatch, tmp_path):
+    monkeypatch.setenv("ECHO_CPU_HOME", str(tmp_path))  # away from what the stand-in has left in the cache
+    monkeypatch.setattr("echo_cpu.server.voices._bundled_voice", voices._bundled_voice.__wrapped__)
+    for name in stand_in.METHODS:
+        monkeypatch.delitem(vars(tts.engine), name)
 
 
 @pytest.fixture(scope="package")
-def server(tts):
-    with serving(tts, queue=3) as server:
+def shared_server(tts):
+    with serving(tts, queue=3, wyoming_port=0) as server:
         yield server
+
+
+@pytest.fixture
+def server(shared_server):
+    """It remembers no speech from earlier tests."""
+    shared_server._app.state.service._repeats = Repeats()
+    shutil.rmtree(Cache().folder, ignore_errors=True)
+    return shared_server
 
 
 @pytest.fixture(scope="package")
@@ -49,7 +77,36 @@ def client(server):
 @pytest.fixture
 def spy(tts, server, monkeypatch):
     spy = Spy(tts.engine.generate)
-    monkeypatch.setattr(tts.engine, "generate", spy)
+    monkeypatch.setitem(vars(tts.engine), "generate", spy)
     yield spy
     spy.release.set()
     until_queued(server, 0)
+
+
+@pytest.fixture(scope="package")
+def browsers(tmp_path_factory):
+    """Each is opened when a test first asks for it, and shared by all the rest."""
+    folder, opened = tmp_path_factory.mktemp("browser"), {}
+    soundfile.write(folder / "microphone.wav", *soundfile.read(demo_voices()["slt"]))
+
+    def browser(name):
+        if name not in opened:
+            opened[name] = Page(BROWSERS[name](folder), folder)
+        return opened[name]
+
+    yield browser
+    for page in opened.values():
+        page.browser.quit()
+
+
+@pytest.fixture(params=BROWSERS)
+def tab(request, browsers):
+    page = browsers(request.param)
+    yield page
+    page.leave()
+
+
+@pytest.fixture
+def page(tab, server):
+    tab.visit(server)
+    return tab

@@ -5,6 +5,7 @@ import json
 import threading
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from echo_cpu.audio.encoding import StreamEncoder
@@ -18,7 +19,7 @@ THREE_CHUNKS = "The ferry leaves. [pause:0.7s] Bring a coat. [pause:0.7s] It get
 
 @contextmanager
 def serving(tts, voice=None, **config):
-    with Server(Config(port=0, **config)) as server:
+    with Server(Config(**{"port": 0, **config})) as server:
         server.prepare(tts, voice)
         worker = threading.Thread(target=server.run)
         worker.start()
@@ -42,11 +43,11 @@ def send(server, text, **fields):
     return connection
 
 
-def fetch(server, path, body=None, **headers):
+def fetch(server, path, body=None, method=None, **headers):
     """The response, with its body read into `data`."""
     connection = connect(server)
     body = json.dumps(body) if isinstance(body, dict) else body
-    connection.request("GET" if body is None else "POST", path, body, headers)
+    connection.request(method or ("GET" if body is None else "POST"), path, body, headers)
     response = connection.getresponse()
     response.data = response.read()
     connection.close()
@@ -76,12 +77,12 @@ def until_queued(server, count):
 
 
 class Spy:
-    """Notes each generation. One whose text has the word in `hold` waits, and one with that in `fail` raises."""
+    """Notes each generation. One whose text has the word in `hold` waits, in `fail` raises, in `doubt` is cut off."""
 
     def __init__(self, generate):
         self._generate = generate
         self.texts, self.meters = [], []
-        self.hold = self.fail = None
+        self.hold = self.fail = self.doubt = None
         self.holding, self.release = threading.Event(), threading.Event()
 
     def __call__(self, text, speaker, settings, seed, **more):
@@ -89,7 +90,9 @@ class Spy:
         self.meters.append(current_meter())
         if self.hold and self.hold in text:
             self.holding.set()
-            assert self.release.wait(PATIENCE)
+            until(lambda: self.release.is_set() or current_meter().cancel.is_set())
+            current_meter().advance("sample", 0, 1)
         if self.fail and self.fail in text:
             raise RuntimeError("a private detail")
-        return self._generate(text, speaker, settings, seed, **more)
+        generation = self._generate(text, speaker, settings, seed, **more)
+        return replace(generation, complete=False) if self.doubt and self.doubt in text else generation

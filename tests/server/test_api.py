@@ -3,11 +3,18 @@
 import base64
 import io
 import json
+import re
+from urllib.parse import quote
 
 import av
+import numpy as np
 import openai
 import pytest
+import soundfile
 
+from echo_cpu.audio.files import send_audio
+from echo_cpu.server import api
+from echo_cpu.server.bodies import SpeechBody
 from echo_cpu.voices.finding import demo_voices
 from tests.server.harness import error_of, events_of, fetch, library_bytes, serving
 
@@ -47,6 +54,45 @@ def test_options_reach_the_model(client, tts):
     assert reply == library_bytes(tts, "Hello.", "pcm", voice="rms", speed=1.5, seed=7, preset="quality")
 
 
+@pytest.mark.parametrize("format", ["mp3", "opus", "aac", "flac", "wav", "pcm"])
+def test_a_reply_that_is_not_streamed_is_the_file_that_would_be_saved(server, samples, format):
+    send_audio(saved := io.BytesIO(), np.concatenate(samples), format)
+    reply = fetch(server, SPEECH, {"input": TWO_CHUNKS, "response_format": format, "stream": False})
+    assert int(reply.headers["Content-Length"]) == len(reply.data)
+    assert reply.data == saved.getvalue()
+    if format in ("wav", "flac"):
+        assert soundfile.info(io.BytesIO(reply.data)).frames == sum(map(len, samples))
+
+
+def test_a_reply_that_is_not_streamed_fails_with_a_status(server, spy, monkeypatch):
+    body = {"input": TWO_CHUNKS, "stream": False}
+    spy.fail = "Come"
+    assert fetch(server, SPEECH, body).status == 500
+    spy.fail, spy.doubt = None, "Come"
+    assert "Come in." in error_of(fetch(server, SPEECH, body))["message"]
+    monkeypatch.setattr("echo_cpu.server.whole_files.MAX_FILE_BYTES", 10_000)
+    assert error_of(fetch(server, SPEECH, {**body, "response_format": "wav"}))["code"] == "too_large"
+
+
+def test_input_is_markdown_unless_the_request_says_otherwise(server, spy):
+    fetch(server, SPEECH, {"input": "See **the** [guide](docs/a)."})
+    fetch(server, SPEECH, {"input": "See **the** [guide](docs/a).", "markdown": False})
+    assert spy.texts[0] == "See the guide."
+    assert "docs" in spy.texts[1]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_body_from_windows_is_read(server, spy, encoding):
+    assert fetch(server, SPEECH, '{"input": "Hello, Zoë."}'.encode(encoding)).status == 200
+    assert spy.texts == ["Hello, Zoë."]
+
+
+@pytest.mark.parametrize("name", ["rms", "nova", "kept", ""])
+def test_spaces_around_a_voice_s_name_are_ignored(client, library, tts, name):
+    library.add("kept", tts.voice("awb").samples)
+    assert speak(client, voice=f" {name} ") == speak(client, voice=name)
+
+
 def test_a_bare_request_with_extra_fields_and_an_empty_token_gets_mp3(server, tts):
     body = {"input": "Hello.", "instructions": "Shout.", "backend": 3, "speed": None}
     assert fetch(server, SPEECH, body, Authorization="Bearer ").data == library_bytes(tts, "Hello.", "mp3")
@@ -78,6 +124,8 @@ def test_a_fragment_without_words_is_a_short_silence(client, text):
         ({"voice": {"name": "slt"}}, "voice"),
         ({"response_format": "m4a"}, "response_format"),
         ({"stream_format": "ws"}, "stream_format"),
+        ({"stream_format": "sse", "stream": False}, "stream"),
+        ({"markdown": "perhaps"}, "markdown"),
         ({"speed": 4.1}, "speed"),
         ({"speed": float("nan")}, "speed"),
         ({"seed": -1}, "seed"),
@@ -133,6 +181,26 @@ def test_an_uploaded_voice_speaks_and_is_never_replaced(client, tts, library):
         client.audio.voices.create(name="zoë", audio_sample=demo_voices()["slt"], consent="unused")
     assert refusal.value.response.headers["x-should-retry"] == "false"
     assert (library.get("Zoë") == kept).all()
+
+
+def test_only_a_voice_of_the_library_can_be_removed(server, library, tts):
+    for name in ("Zoë #1", "other"):
+        library.add(name, tts.voice("awb").samples)
+    replies = [
+        fetch(server, f"/v1/audio/voices/{quote(name)}", method="DELETE") for name in ("zoë #1", "Zoë #1", "slt", "*")
+    ]
+    assert [reply.status for reply in replies] == [200, 404, 400, 404]
+    assert json.loads(replies[0].data)["deleted"] is True
+    assert [entry.name for entry in library.list()] == ["other"]
+
+
+def test_the_description_has_every_route_and_field_and_needs_no_key(locked):
+    paths = json.loads(fetch(locked, "/openapi.json").data)["paths"]
+    assert set(paths) == {route.path for route in api.router.routes}
+    schema = paths[SPEECH]["post"]["requestBody"]["content"]["application/json"]["schema"]
+    assert set(schema["properties"]) == set(SpeechBody.model_fields)
+    addresses = re.findall(r'(?:src|href)="/?([^"]+)"', fetch(locked, "/docs").data.decode())
+    assert [fetch(locked, f"/{address}").status for address in addresses] == [200] * 3
 
 
 @pytest.mark.parametrize(

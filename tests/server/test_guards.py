@@ -14,13 +14,13 @@ from echo_cpu.server.running import Server
 from tests.server.harness import connect, error_of, fetch
 
 KEY = {"Authorization": "Bearer s3cret"}
-ROUTES = [(route.path, "POST" in route.methods) for route in (*api.router.routes, *page.router.routes)]
+ROUTES = [(route.path, min(route.methods)) for route in (*api.router.routes, *page.router.routes)]
 
 
-@pytest.mark.parametrize(("path", "posts"), ROUTES)
-def test_the_key_guards_all_but_health_and_the_page_s_files(locked, path, posts):
+@pytest.mark.parametrize(("path", "method"), ROUTES)
+def test_the_key_guards_all_but_health_and_the_page_s_files(locked, path, method):
     is_public = path in ("/", "/health") or path.startswith("/static/")
-    assert fetch(locked, path, b"{}" if posts else None).status == (200 if is_public else 401)
+    assert fetch(locked, path, b"{}" if method == "POST" else None, method).status == (200 if is_public else 401)
 
 
 @pytest.mark.parametrize("given", ["Bearer ", "Bearer s3cre", "Bearer s3cret2", "Basic s3cret", "s3cret", "Bearer é"])
@@ -57,6 +57,9 @@ def test_an_allowed_origin_may_call_but_needs_the_key(locked):
     connection = connect(locked)
     asked = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization"}
     connection.request("OPTIONS", "/v1/audio/speech", headers=origin | asked)
+    assert connection.getresponse().status == 200
+    connection = connect(locked)
+    connection.request("OPTIONS", "/v1/audio/voices/me", headers=origin | {"Access-Control-Request-Method": "DELETE"})
     assert connection.getresponse().status == 200
     assert fetch(locked, "/v1/models", **origin, **KEY).headers["Access-Control-Allow-Origin"] == "http://chat.test"
     assert fetch(locked, "/v1/models", **origin).status == 401

@@ -36,7 +36,7 @@ def test_audio_arrives_while_the_rest_is_being_made(server, spy, format):
     connection.close()
 
 
-def test_a_sentence_goes_between_a_chapter_s_chunks_and_neither_changes(server, spy, tts):
+def test_a_sentence_goes_between_a_chapter_s_chunks_and_neither_changes(real_model, server, spy, tts):
     spy.hold = "ferry"
     chapter = send(server, THREE_CHUNKS)
     assert spy.holding.wait(PATIENCE)
@@ -68,7 +68,7 @@ def test_a_full_queue_says_when_to_retry_and_a_hang_up_frees_a_place(server, spy
     assert spy.texts == ["First.", "Last."]
 
 
-def test_a_hang_up_stops_the_sampler_within_a_step(server, spy, monkeypatch):
+def test_a_hang_up_stops_the_sampler_within_a_step(real_model, server, spy, monkeypatch):
     steps, advance = [], Meter.advance
 
     def hanging_up(meter, stage, done, total):
@@ -135,10 +135,11 @@ def test_a_failure_in_mid_stream_is_a_failure_to_the_client(client, spy):
     assert client.audio.speech.create(model="tts-1", input="Next.", voice="alloy").content
 
 
-def test_speech_that_may_lack_words_does_not_end_as_a_success(client, monkeypatch):
-    monkeypatch.setattr("echo_cpu.engine.ending.Ending.could_hold", lambda *_: False)
-    with pytest.raises(openai.APIConnectionError):
-        client.with_options(max_retries=0).audio.speech.create(model="tts-1", input="Hello there.", voice="alloy")
+def test_speech_that_may_lack_words_does_not_end_as_a_success(client, spy):
+    spy.doubt = "Hello"
+    for _ in range(2):  # nor when it is repeated from memory
+        with pytest.raises(openai.APIConnectionError):
+            client.with_options(max_retries=0).audio.speech.create(model="tts-1", input="Hello there.", voice="alloy")
 
 
 def test_a_failure_in_mid_stream_is_the_last_event(server, spy):
@@ -150,7 +151,8 @@ def test_a_failure_in_mid_stream_is_the_last_event(server, spy):
     assert (last["type"], last["error"]["type"]) == ("error", "server_error")
 
 
-def test_shutting_down_fails_what_is_under_way(tts):
+def test_shutting_down_fails_what_is_under_way(tts, spy):
+    spy.hold = "coat"
     with serving(tts) as server:
         response = send(server, "\n\n".join([THREE_CHUNKS] * 50), stream_format="sse").getresponse()
     with pytest.raises(http.client.IncompleteRead) as broken:
@@ -167,8 +169,8 @@ def test_finished_replies_leave_no_encoder_buffers_behind(server, monkeypatch):
     gc.disable()
     try:
         before = graphs()
-        for _ in range(4):
-            assert send(server, "Hi.", response_format="mp3", preset="turbo").getresponse().read()
+        for seed in range(4):
+            assert send(server, "Hi.", response_format="mp3", seed=seed).getresponse().read()
         assert graphs() - before <= 2  # the last replies may be closed after their turn
     finally:
         gc.enable()

@@ -1,0 +1,27 @@
+"""In place of the engine's networks: a tone that, like speech, depends on everything in the request."""
+
+import numpy as np
+
+from echo_cpu.engine.generation import Generation
+from echo_cpu.storage.cache import digest
+from echo_cpu.units import FRAME_SAMPLES
+
+
+def _latents(frames, *causes):
+    return np.random.default_rng(int(digest(*causes), 16)).random((frames, 80), np.float32)
+
+
+def _generate(text, speaker, settings, seed, **_):
+    return Generation(text, _latents(len(text), text, speaker, settings, seed), True)
+
+
+def _decode(latents, *_):
+    yield 0.2 * np.sin(np.cumsum(np.repeat(0.03 + latents[:, 0] / 20, FRAME_SAMPLES)))
+
+
+METHODS = {
+    "generate": _generate,
+    "decode": _decode,
+    "encode": lambda samples: _latents(8, samples),
+    "prepare": lambda settings: None,
+}

@@ -1,0 +1,149 @@
+"""The web page in a browser: speaking, and the takes that it keeps."""
+
+import io
+import wave
+
+from selenium.webdriver import Keys
+
+from echo_cpu.server.framing import PageEvents
+from tests.server.harness import PATIENCE, THREE_CHUNKS, library_bytes, until, until_queued
+
+
+def test_speech_is_heard_as_it_arrives_and_then_downloaded(page, spy, tts):
+    page.choose("voice", "slt")
+    page.choose("format", "wav")
+    page["speed"].send_keys(Keys.END, ".33")
+    spy.hold = "cold"
+    page.speak(THREE_CHUNKS)
+    page.shows("detail", "Part 3 of 3")
+    assert 0 < page.value("progress") < 1
+    until(lambda: not page["position"].text.startswith("0:00"))
+    page["pause"].click()
+    spy.release.set()
+    page.shows(".outcome", "RTF")
+
+    name, data = page.download()
+    assert name == "the-ferry-leaves-bring-a_slt_clone-safe_seed-0_speed-1.33.wav"
+    with wave.open(io.BytesIO(data)) as file:
+        samples = file.readframes(file.getnframes())
+        assert len(samples) == 2 * file.getnframes()
+    assert samples == library_bytes(tts, THREE_CHUNKS, "wav", voice="slt", speed=1.33).partition(b"data")[2][4:]
+
+
+def test_takes_stand_side_by_side_until_they_are_deleted(page, tts):
+    text = "<img src=x> ../Zoë"
+    for preset in ("quality", "turbo"):
+        page.in_view(f"[value={preset}]").click()
+        page.speak(text)
+        page.shows(".settings", preset)
+    page.answer(".delete", yes=False)
+    page.reload()
+    assert page.texts(".settings") == [f"no voice picked · {name} · seed 0 · speed 1" for name in ("turbo", "quality")]
+    assert page.texts(".take summary") == [text, text]
+    page.answer(".delete", yes=True)
+    page.shows(".settings", "quality")
+    page.reload()
+    assert len(page.texts(".take")) == 1
+    assert page.download() == ("img-src-x-zoë_quality_seed-0.mp3", library_bytes(tts, text, "mp3", preset="quality"))
+
+
+def test_the_oldest_takes_give_way_by_number_and_by_size(page):
+    def add(sizes):
+        page.browser.execute_async_script(
+            """const [sizes, done] = arguments, script = document.querySelector("script").src;
+            import(new URL("takes.js", script)).then(async ({keepTake, newTake}) => {
+              for (const size of sizes) {
+                const take = newTake({input: `${size}`, voice: ""}, "demo");
+                await keepTake({...take, id: size, audio: Object.defineProperty(new Blob(), "size", {value: size})});
+              }
+            }).then(done);""",
+            sizes,
+        )
+        return list(map(int, page.texts(".take summary")))
+
+    assert add(list(range(1, 22))) == list(range(21, 1, -1))
+    assert add([300_000_000, 400_000_000]) == [400_000_000]
+    page.reload()
+    assert page.texts(".take summary") == ["400000000"]
+
+
+def test_a_reload_goes_on_from_the_finished_chunks(page, spy, tts):
+    spy.hold = "cold"
+    page.speak(THREE_CHUNKS)
+    assert spy.holding.wait(PATIENCE)
+    page.paste("Something else by now.")
+    page.reload()
+    until(lambda: spy.texts.count("It gets cold.") == 2)
+    spy.release.set()
+    page.shows(".outcome", "partly made earlier")
+    assert spy.texts == ["The ferry leaves.", "Bring a coat.", "It gets cold.", "It gets cold."]
+    assert (len(page.texts(".take")), page.value("text")) == (1, "Something else by now.")
+    assert page.download()[1] == library_bytes(tts, THREE_CHUNKS, "mp3", preset="fast")
+
+
+def test_no_stray_key_stops_a_job_and_a_cancelled_one_can_go_on(page, spy, server):
+    spy.hold = "coat"
+    page.paste(THREE_CHUNKS)
+    page.double_click("speak")
+    page.shows("detail", "Part 2 of 3")
+    page["pause"].send_keys(Keys.SPACE, Keys.SPACE, Keys.ENTER)
+    page["adding"].click()
+    page["name"].send_keys(Keys.ESCAPE)
+    page["voice"].send_keys(Keys.ESCAPE)
+    assert (page["status"].text, page["pause"].text, spy.meters[0].cancel.is_set()) == ("Speaking", "Play", False)
+
+    page["text"].send_keys(Keys.ESCAPE)
+    page.shows(".outcome", "Cancelled · the first 0:0")
+    until_queued(server, 0)
+    page.reload()
+    assert page[".take a"].get_attribute("download").endswith("_unfinished.mp3")
+    assert not page["result"].is_displayed()
+    spy.release.set()
+    page[".continue"].click()
+    page.shows(".outcome", "Done")
+    assert spy.texts == ["The ferry leaves.", "Bring a coat.", "Bring a coat.", "It gets cold."]
+
+
+def test_space_pauses_after_speak_and_starts_nothing_after_cancel(page, spy):
+    spy.hold = "coat"
+    page.paste(THREE_CHUNKS)
+    page["speak"].click()
+    page.shows("detail", "Part 2 of 3")
+    page.press(Keys.SPACE)
+    assert page["pause"].text == "Play"
+    page["cancel"].click()
+    page.shows(".outcome", "Cancelled")
+    page.press(Keys.SPACE, Keys.ENTER)
+    assert (page["result"].is_displayed(), len(page.texts(".take audio"))) == (False, 1)
+
+
+def test_a_failure_is_shown_and_what_was_made_is_kept(page, spy):
+    spy.fail = "coat"
+    page.speak(THREE_CHUNKS)
+    page.shows(".outcome", "Failed · the first")
+    assert "RuntimeError" in page["error"].text
+    assert page.value("text") == THREE_CHUNKS
+
+
+def test_speech_with_doubtful_sentences_is_done_and_names_each(page, spy):
+    spy.doubt = " co"
+    page.speak(THREE_CHUNKS)
+    page.shows(".outcome", "Done")
+    assert [warning.split("“")[1].split("”")[0] for warning in page.texts(".take li")] == [
+        "Bring a coat.",
+        "It gets cold.",
+    ]
+    assert page["error"].text == ""
+
+
+def test_a_frozen_server_is_named_and_then_given_up(page, spy, monkeypatch):
+    monkeypatch.setattr(PageEvents, "idle", lambda _: b"")
+    spy.hold = "ferry"
+    page.speak(THREE_CHUNKS)
+    assert spy.holding.wait(PATIENCE)
+    let_pass = "const now = performance.now() + arguments[0] * 1000; performance.now = () => now"
+    page.run(let_pass, 6)
+    page.shows("status", "not answering")
+    page.run(let_pass, 60)
+    page.shows("error", "stopped answering")
+    assert until(lambda: page.texts(".continue")) == ["Continue"]
