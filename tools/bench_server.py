@@ -134,7 +134,8 @@ def measure(tts: Echo, address: str, server: psutil.Process, options: argparse.N
     every, rounds, statuses, wrong = calls(options.requests), list[dict[str, float]](), Counter[str](), list[int]()
     for number, format in enumerate(FORMATS):  # so that no first use is timed, on either side
         voice, preset = VOICES[number % len(VOICES)], ("auto", "turbo")[number % 2]
-        call = Call({**every[0].body, "voice": voice, "response_format": format, "preset": preset}, None)
+        changes = {"voice": voice, "response_format": format, "preset": preset, "seed": len(every)}
+        call = Call(every[0].body | changes, None)
         from_library(tts, voices, call)
         from_server(address, call)
 
@@ -159,12 +160,27 @@ def measure(tts: Echo, address: str, server: psutil.Process, options: argparse.N
     return {"hang_ups": hang_ups, "statuses": dict(statuses), "wrong_requests": wrong, "rounds": rounds}
 
 
+def measure_repeats(address: str) -> dict[str, Any]:
+    """Announcements, each asked for twice by one client: the median times, and how many came back changed."""
+    seconds, changed = (list[float](), list[float]()), 0
+    for subject in SUBJECTS:
+        call, replies = Call({"input": f"{subject} left the door open.", "stream_format": "audio"}, None), []
+        for times in seconds:
+            start = time.perf_counter()
+            replies.append(from_server(address, call))
+            times.append(time.perf_counter() - start)
+        changed += replies[0].status != "200" or replies[0] != replies[1]
+    first, repeated = map(statistics.median, seconds)
+    return {"first_seconds": first, "repeated_seconds": repeated, "changed": changed}
+
+
 def judge(measured: dict[str, Any]) -> dict[str, Any]:
     rounds, statuses = measured["rounds"], measured["statuses"]
     server, library = (sum(row[f"{side}_seconds"] for row in rounds) for side in ("server", "library"))
     memory, third = [row["server_rss_mib"] for row in rounds], len(rounds) // 3
     checks = {
         "wrong_replies": (len(measured["wrong_requests"]), 0),
+        "changed_repeats": (measured["repeats"]["changed"], 0),
         "failed_replies": (sum(count for status, count in statuses.items() if status not in ("200", "unread")), 0),
         "server_over_library_time": (server / library, 1.05),
         "memory_last_over_middle_third": (
@@ -197,6 +213,7 @@ def main() -> None:
         tts.say("Hello.", preset="turbo")
         with serving(machine["threads"], Path(folder, "log")) as (address, server):
             measured = measure(tts, address, server, options)
+            measured["repeats"] = measure_repeats(address)
 
     checks = judge(measured)
     setup = {"model": "demo", "precision": precision, "clients": options.clients, "requests": options.requests}

@@ -36,7 +36,10 @@ async def speech(request: Request, service: Loaded) -> Response:
     job, media_type = await service.job(body), FORMATS[body.response_format].media_type
     if body.stream_format == "sse":
         return SpeechReply(job, SpeechEvents(body.input), service.queue)
-    return SpeechReply(job, Framing(media_type) if body.stream else WholeFile(media_type), service.queue)
+    reply = SpeechReply(job, Framing(media_type) if body.stream else WholeFile(media_type), service.queue)
+    # Without it, /docs shows a player that cannot play.
+    reply.headers["Content-Disposition"] = f'attachment; filename="speech.{body.response_format}"'
+    return reply
 
 
 @router.get("/v1/audio/voices", dependencies=_KEYED)

@@ -39,6 +39,7 @@ def samples(tts):
 def test_a_reply_of_several_chunks_is_one_file(client, samples, format, media_type):
     reply = client.audio.speech.create(model="tts-1", input=TWO_CHUNKS, voice="alloy", response_format=format)
     assert reply.response.headers["content-type"] == f"audio/{media_type}"
+    assert reply.response.headers["content-disposition"].endswith(f'"speech.{format}"')
     assert reply.content.count(b"generated with echo-cpu") == 1
     with av.open(io.BytesIO(reply.content)) as file:
         seconds = sum(frame.samples / frame.sample_rate for frame in file.decode(audio=0))

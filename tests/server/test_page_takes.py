@@ -54,7 +54,8 @@ def test_the_oldest_takes_give_way_by_number_and_by_size(page):
             import(new URL("takes.js", script)).then(async ({keepTake, newTake}) => {
               for (const size of sizes) {
                 const take = newTake({input: `${size}`, voice: ""}, "demo");
-                await keepTake({...take, id: size, audio: Object.defineProperty(new Blob(), "size", {value: size})});
+                const audio = size ? Object.defineProperty(new Blob(), "size", {value: size}) : null;
+                await keepTake({...take, id: size || 99, audio});
               }
             }).then(done);""",
             sizes,
@@ -62,6 +63,8 @@ def test_the_oldest_takes_give_way_by_number_and_by_size(page):
         return list(map(int, page.texts(".take summary")))
 
     assert add(list(range(1, 22))) == list(range(21, 1, -1))
+    assert add([0]) == [0, *range(21, 1, -1)]  # an attempt that gave no audio
+    assert add([22]) == list(range(22, 2, -1))
     assert add([300_000_000, 400_000_000]) == [400_000_000]
     page.reload()
     assert page.texts(".take summary") == ["400000000"]

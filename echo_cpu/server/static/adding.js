@@ -37,7 +37,7 @@ export function setUpAdding(about, refresh) {
 export function chooseRecording(file, about) {
   $("adding").open = true;
   $("adding").scrollIntoView({ block: "nearest" });
-  if (file.size > about.max_upload) return report("", `${file.name} is over ${about.max_upload / 2 ** 20} MiB. Cut it.`);
+  if (file.size > about.max_upload) return report("", `The file is over ${about.max_upload / 2 ** 20} MiB. Cut it.`);
   choose(file, file.name.replace(/\.[^.]*$/, "").slice(0, 64));
   report(`${file.name} is ready to save.`);
 }

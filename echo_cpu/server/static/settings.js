@@ -37,7 +37,9 @@ export function setUpSettings(about) {
     keepDraft();
   };
   $("voice").addEventListener("change", showPreset);
-  for (const id of [...FIELDS, "article"]) for (const type of ["input", "change"]) $(id).addEventListener(type, keepDraft);
+  for (const id of [...FIELDS, "article"]) {
+    for (const type of ["input", "change"]) $(id).addEventListener(type, keepDraft);
+  }
 }
 
 function keepDraft() {

@@ -29,11 +29,12 @@ export async function keepTake(take, { running = false } = {}) {
   await saveTake(take).catch(cannotKeep);
   if (running) return rowOf(take)?.toggleAttribute("inert", true);
   showTake(take);
+  // Attempts that gave no audio go first, and never push out a take that has some.
   const others = [...rows.values()].map((each) => each.take).filter((other) => other !== take);
   let [count, size] = [1, take.audio?.size ?? 0];
-  for (const other of others.sort((a, b) => b.id - a.id)) {
+  for (const other of others.sort((a, b) => !a.audio - !b.audio || b.id - a.id)) {
     [count, size] = [count + 1, size + (other.audio?.size ?? 0)];
-    if (take.audio && (count > MAX_TAKES || size > MAX_MEGABYTES * 1e6)) await dropTake(other);
+    if ((count > MAX_TAKES || size > MAX_MEGABYTES * 1e6) && (take.audio || !other.audio)) await dropTake(other);
   }
 }
 
@@ -67,9 +68,12 @@ function newRow(take) {
   if (take.audio) {
     const player = element("audio", { controls: true, preload: "metadata", ariaLabel: settings.join(", ") });
     setAudio(player, take.audio);
-    actions.append(player, element("a", { className: "button", href: player.src, download: fileName(take) }, "Download"));
+    const link = element("a", { className: "button", href: player.src, download: fileName(take) }, "Download");
+    actions.append(player, link);
   }
-  if (take.state !== "done") actions.append(element("button", { className: "continue", onclick: () => onContinue(take) }, "Continue"));
+  if (take.state !== "done") {
+    actions.append(element("button", { className: "continue", onclick: () => onContinue(take) }, "Continue"));
+  }
   actions.append(element("button", { className: "delete", onclick: () => confirmDeletion(take) }, "Delete"));
   const row = element(
     "li",
@@ -91,8 +95,8 @@ const preset = (take) => take.stats?.preset ?? take.request.preset;
 function warnings(stats) {
   if (!stats) return [];
   const others = stats.warnings.filter((warning) => !stats.cut_off.some((text) => warning.includes(`"${text}"`)));
-  const doubtful = [...new Set(stats.cut_off)].map((text) => text.replace(/^\[S1\] /, ""));
-  return [...doubtful.map((text) => `Words may be missing from “${text}” Reword it, or try another seed.`), ...others];
+  const doubt = (text) => `Words may be missing from “${text.replace("[S1] ", "")}” Reword it, or try another seed.`;
+  return [...[...new Set(stats.cut_off)].map(doubt), ...others];
 }
 
 function outcome({ stats, audio, seconds }) {

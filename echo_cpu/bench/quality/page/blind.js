@@ -16,7 +16,8 @@ for (const section of document.querySelectorAll("section")) {
       return { text: article.querySelector(".text").textContent, against: clips[0], rival: clips[index + 1] };
     });
     // Votes belong to these very clips, so they outlive a rerun that adds a preset and never pass to other clips.
-    const key = STORAGE_PREFIX + [against, rival, pairs.map((pair) => pair.against.dataset.key + pair.rival.dataset.key)];
+    const clipKeys = pairs.map((pair) => pair.against.dataset.key + pair.rival.dataset.key);
+    const key = STORAGE_PREFIX + [against, rival, ...clipKeys].join();
     contests.push({ against, rival, pairs, key, test: stored(key) });
     byId("rival").add(new Option(`${rival}, ${section.dataset.title.toLowerCase()}`));
   });
