@@ -10,12 +10,17 @@ import pytest
 from wyoming.tts import Synthesize
 
 from echo_cpu.cli import main
+from echo_cpu.engine.calibration import findings
+from echo_cpu.storage.files import cache_dir
 from tests.server.harness import PATIENCE, fetch, library_bytes
 from tests.server.wyoming_client import audio_of, talk
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 def test_one_command_serves_until_it_is_stopped(tts, real_model):
+    findings.folder().mkdir(parents=True, exist_ok=True)
+    cache_dir().mkdir(parents=True, exist_ok=True)
+    (cache_dir() / "calibration").symlink_to(findings.folder())  # the one that all tests share
     arguments = ["serve", "--model", "demo", "--threads", "1", "--port", "0", "--voice", "slt", "--wyoming", "0"]
     environment = {**os.environ, "ECHO_CPU_API_KEY": "s3cret"}
     process = subprocess.Popen(
