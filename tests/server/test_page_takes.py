@@ -48,24 +48,23 @@ def test_takes_stand_side_by_side_until_they_are_deleted(page, tts):
 
 
 def test_the_oldest_takes_give_way_by_number_and_by_size(page):
-    def add(sizes):
-        page.browser.execute_async_script(
-            """const [sizes, done] = arguments, script = document.querySelector("script").src;
-            import(new URL("takes.js", script)).then(async ({keepTake, newTake}) => {
-              for (const size of sizes) {
-                const take = newTake({input: `${size}`, voice: ""}, "demo");
-                const audio = size ? Object.defineProperty(new Blob(), "size", {value: size}) : null;
-                await keepTake({...take, id: size || 99, audio});
-              }
-            }).then(done);""",
-            sizes,
-        )
-        return list(map(int, page.texts(".take summary")))
-
-    assert add(list(range(1, 22))) == list(range(21, 1, -1))
-    assert add([0]) == [0, *range(21, 1, -1)]  # an attempt that gave no audio
-    assert add([22]) == list(range(22, 2, -1))
-    assert add([300_000_000, 400_000_000]) == [400_000_000]
+    """Each take here is named by its size. One of size 0 is an attempt that gave no audio."""
+    lists = page.browser.execute_async_script(
+        """const [sizes, done] = arguments, lists = {};
+        import(new URL("takes.js", document.querySelector("script").src)).then(async ({keepTake, newTake}) => {
+          for (const size of sizes) {
+            const audio = size ? Object.defineProperty(new Blob(), "size", {value: size}) : null;
+            await keepTake({...newTake({input: `${size}`, voice: ""}, "demo"), id: size || 99, audio});
+            lists[size] = [...document.querySelectorAll(".take summary")].map((name) => Number(name.textContent));
+          }
+          done(lists);
+        });""",
+        [*range(1, 22), 0, 22, 300_000_000, 400_000_000],
+    )
+    assert lists["21"] == list(range(21, 1, -1))
+    assert lists["0"] == [0, *range(21, 1, -1)]
+    assert lists["22"] == list(range(22, 2, -1))
+    assert lists["400000000"] == [400_000_000]
     page.reload()
     assert page.texts(".take summary") == ["400000000"]
 
