@@ -1,5 +1,6 @@
 """The one class to learn."""
 
+import gc
 import os
 from typing import TYPE_CHECKING, Unpack
 
@@ -45,18 +46,23 @@ class Echo:
         precision: str = "auto",
         threads: int | None = None,
         compile: bool | None = None,
+        lora: str | os.PathLike[str] | None = None,
+        lora_scale: float = 1.0,
     ) -> "Echo":
         """Fetch and check a model. Its weights are read on first use.
 
         Args:
-            model: "base" (the published weights), "demo", a folder or a Hub id. By default ECHO_CPU_MODEL, else "base".
+            model: "base" (the published weights), "demo", a folder, a Hub id, or a fine-tuned model's .pt file.
+                By default ECHO_CPU_MODEL, else "base".
             codec: A folder or a Hub id. By default the model's own, else the published one.
             device: "cpu", or "hybrid" to sample on a GPU while the CPU decodes.
             precision: "auto", "fp32", "bf16", "int16" or "int8".
             threads: For the whole process. By default OMP_NUM_THREADS, else the physical cores that it may use.
             compile: Whether to use torch.compile. By default it is used only where it repays its time.
+            lora: A LoRA adapter: a .pt file or a PEFT folder.
+            lora_scale: Its strength. 1 is as it was trained, and 0 is the model without it.
         """
-        tts = cls.lazy(model, codec, device, precision, threads, compile)
+        tts = cls.lazy(model, codec, device, precision, threads, compile, lora, lora_scale)
         tts._engine.get()
         return tts
 
@@ -69,15 +75,30 @@ class Echo:
         precision: str = "auto",
         threads: int | None = None,
         compile: bool | None = None,
+        lora: str | os.PathLike[str] | None = None,
+        lora_scale: float = 1.0,
     ) -> "Echo":
         """Like `load`, but the model is fetched only when there is something to say, after the input is checked."""
         model = default_model() if model is None else model
-        return cls(LazyEngine(EngineOptions(model, codec, device, precision, threads, compile)))
+        return cls(LazyEngine(EngineOptions(model, codec, device, precision, threads, compile, lora, lora_scale)))
 
     @property
     def engine(self) -> "Engine":
         """The machinery. It is not public, and may change in any release."""
         return self._engine.get()
+
+    def use_lora(self, lora: str | os.PathLike[str] | None, scale: float = 1.0) -> None:
+        """Speak with this adapter from now on, in place of any other.
+
+        Streams and readings that are under way keep the adapter that they began with. After an error, nothing has
+        changed.
+
+        Args:
+            lora: A .pt file or a PEFT folder, or None for the model without an adapter.
+            scale: Its strength, as `lora_scale` in `load`.
+        """
+        self._engine = self._engine.with_lora(lora, scale)
+        gc.collect()  # finished streams would hold on to the last adapter's layers, which can take gigabytes
 
     def voice(self, source: VoiceSource, *, max_seconds: float | None = None, cache: bool = True) -> Voice:
         """Encode a voice once, for use in any number of calls.

@@ -2,6 +2,7 @@
 
 import shlex
 import time
+from dataclasses import asdict
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,6 +14,7 @@ from rich.table import Table
 from ..bench.speed import chart, report, results
 from ..bench.speed.cases import OPPONENTS, plan_cases
 from ..bench.speed.workload import TEXTS, made_up_voice
+from ..engine.lazy import check_lora
 from ..errors import InputError
 from ..presets import DESCRIPTIONS, DEVICES, check_choice, check_range, check_seed, check_threads
 from ..units import MAX_REFERENCE_SECONDS
@@ -46,6 +48,7 @@ def command(
     presets = _list("preset", preset or "fast,clone-safe", tuple(DESCRIPTIONS)) if preset or not ablate else []
     chosen_texts = _list("texts", texts, tuple(TEXTS))
     check_range("repeats", repeats, 1, 100)
+    check_lora(loading.lora, loading.lora_scale)
     if against is not None:
         check_choice("against", against, OPPONENTS)
         if quick:
@@ -79,9 +82,8 @@ def command(
     use_threads(check_threads(loading.threads))
     machine = describe_machine()
     path = results.results_path(out, machine) if out else None
-    setup = Setup(
-        loading.model, loading.codec, loading.precision, loading.threads, loading.compile, check_seed(seed), reference
-    )
+    shared = {name: value for name, value in asdict(loading).items() if name != "device"}
+    setup = Setup(**shared, seed=check_seed(seed), voice=reference)
     with terminal.progress_bars() as bars:
         task = bars.add_task("Loading", total=None)
 

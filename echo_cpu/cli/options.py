@@ -29,7 +29,7 @@ class ModelOptions:
     """The arguments of `Echo.load`."""
 
     model: Annotated[
-        str, _model("base (the published weights), demo, a folder or a Hub id.", envvar="ECHO_CPU_MODEL")
+        str, _model("base (the published weights), demo, a folder, a Hub id or a .pt file.", envvar="ECHO_CPU_MODEL")
     ] = "base"
     codec: Annotated[str | None, _model("A folder or Hub id. By default the model's own, or the published one.")] = None
     device: Annotated[str, _model("cpu, or hybrid for the DiT on a GPU and the codec on the CPU.")] = "cpu"
@@ -39,6 +39,8 @@ class ModelOptions:
         bool | None,
         _model("Use torch.compile. By default only where it repays its time.", "--compile/--no-compile"),
     ] = None
+    lora: Annotated[str | None, _model("A LoRA adapter: a .pt file or a PEFT folder.", metavar="FILE_OR_FOLDER")] = None
+    lora_scale: Annotated[float, _model("The adapter's strength. 1 is as it was trained.")] = 1.0
 
 
 @dataclass(frozen=True)

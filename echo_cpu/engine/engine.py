@@ -25,6 +25,8 @@ from ..storage.cache import digest
 from ..text.frames import estimate_frames
 from ..text.tokens import tokenize
 from ..units import FRAME_SAMPLES, MAX_FRAMES
+from ..weights.adapter import Adapter
+from ..weights.adapter_files import read_adapter
 from ..weights.checkpoint import Checkpoint, open_checkpoint, synthetic
 from ..weights.locate import DEMO_NOTICE, is_demo, published_files
 from .calibration.findings import Findings
@@ -45,9 +47,11 @@ MAX_REFERENCE_FRAMES = 10 * MAX_FRAMES
 
 
 class Engine:
-    def __init__(self, checkpoint: Checkpoint, placement: Placement) -> None:
-        self.checkpoint, self.placement = checkpoint, placement
-        self.model, self.findings = LoadedModel(checkpoint), Findings(checkpoint)
+    def __init__(self, checkpoint: Checkpoint, placement: Placement, base: "Engine | None" = None) -> None:
+        """`base` is the engine of the same checkpoint without its adapter."""
+        self.checkpoint, self.placement, self._base = checkpoint, placement, base
+        self.model: LoadedModel = base.model.with_adapter(checkpoint) if base else LoadedModel(checkpoint)
+        self.findings = Findings(checkpoint)
         self.mixes = Mixes(checkpoint, placement, self.findings)
         self.is_demo = is_demo(Path(checkpoint.dit.origin).parent)
         # A benchmark on random weights, which never fall silent, replaces these two.
@@ -68,25 +72,36 @@ class Engine:
         precision: str = "auto",
         threads: int | None = None,
         compile: bool | None = None,
+        lora: str | os.PathLike[str] | None = None,
+        lora_scale: float = 1.0,
     ) -> "Engine":
         """Check everything that can be checked, and fetch the files. Weights are read by `prepare`, or on use."""
         check_choice("device", device, DEVICES)
         check_choice("precision", precision, PRECISIONS)
         use_threads(check_threads(threads))
         placement = Placement(device, precision, compile)
+        adapter = None if lora is None else read_adapter(lora, lora_scale)
 
         def fitting(checkpoint: Checkpoint) -> Checkpoint:
             require_memory(needed_bytes(checkpoint, placement.choice, hybrid=device == "hybrid"), "This model")
             return checkpoint
 
         if model == "base" and not all(published_files()):
-            fitting(synthetic())  # of the same size, so that nobody downloads 7.5 GB in vain
+            fitting(synthetic()).with_adapter(adapter)  # of the same size, so that nobody downloads 7.5 GB in vain
         with placement.cpu.running():
             checkpoint = model if isinstance(model, Checkpoint) else open_checkpoint(model, codec)
         engine = cls(fitting(checkpoint), placement)
         if engine.is_demo:
             log.info(DEMO_NOTICE)
-        return engine
+        return engine.with_adapter(adapter)
+
+    def with_adapter(self, adapter: Adapter | None) -> "Engine":
+        """The engine for this adapter in place of any other. This one stays as it is, for the work that is using it."""
+        base = self._base or self
+        checkpoint = base.checkpoint.with_adapter(adapter)
+        if checkpoint.dit.identity == self.checkpoint.dit.identity:
+            return self
+        return base if checkpoint is base.checkpoint else Engine(checkpoint, base.placement.apart(), base)
 
     def prepare(self, settings: Settings) -> None:
         """Load now what speaking with these settings will need."""

@@ -1,7 +1,8 @@
 """The loaded parts of a model. Each is read when it is first needed, in the arithmetic that is asked for."""
 
+import copy
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,21 +10,19 @@ import torch
 from torch import Tensor
 
 from ..errors import CheckpointError
-from ..kernels.cpu import available_memory
-from ..kernels.interface import Arithmetic, Store
-from ..kernels.threads import thread_count
+from ..kernels.interface import Arithmetic
 from ..meter import current_meter
 from ..model.codec import Decoder, Encoder
 from ..model.dit import Dit
 from ..model.encoders import Context, FrameEncoder, TextEncoder
 from ..model.modulation import modulations
-from ..model.scope import Builder, Layer, Recipe, Scope, packed_on_use
+from ..model.scope import Scope, packed_on_use
 from ..storage.cache import digest
-from ..storage.packed import PackedStore
 from ..weights.checkpoint import Checkpoint
-from ..weights.tensors import TensorFile, Tensors
+from ..weights.tensors import Tensors
+from .layers import Layers
 from .locks import ProcessLock
-from .memory import dit_bytes, require_memory
+from .memory import dit_bytes, free_bytes, require_memory
 from .placement import Mix
 
 Part = TypeVar("Part")
@@ -36,27 +35,42 @@ KEPT_FIRST_PASSES = 80  # a book has 33 sizes of window, and a pass of the large
 class LoadedModel:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
-        self._lock, self._store = ProcessLock(), PackedStore(thread_count())
+        self._lock, self._layers = ProcessLock(), Layers()
+        self._base: LoadedModel | None = None  # if this one has an adapter
         self._loaded: dict[tuple[str, Mix], Any] = {}
         # In these, the least recently used comes first.
         self._schedules: dict[Hashable, dict[float, Tensor]] = {}
         self._speakers: dict[tuple[str, Arithmetic], Context] = {}
         self.first_passes: dict[Hashable, Tensor] = {}
 
+    def with_adapter(self, checkpoint: Checkpoint) -> "LoadedModel":
+        """The model of a checkpoint that is this one's with an adapter. The two share all that it leaves alone."""
+        model = copy.copy(self)
+        model.checkpoint, model._base, model._loaded, model.first_passes = checkpoint, self, {}, {}
+        if _time_weights(checkpoint.dit.adapted):
+            model._schedules = {}
+        if any("speaker" in name for name in checkpoint.dit.adapted):
+            model._speakers = {}
+        return model
+
     def dit(self, mix: Mix) -> Dit:
-        def load() -> Dit:
-            # Presets may differ in arithmetic. Keep both only where there is room to spare.
-            needed = dit_bytes(self.checkpoint, mix.int8_layers)
-            if available_memory() < 2 * needed:
-                self._loaded = {key: part for key, part in self._loaded.items() if key[0] != "dit"}
+        def load(w: Scope) -> Dit:
+            # Presets may differ in arithmetic, and adapters in weights. Keep both only where there is room to spare.
+            reusable = self._layers.reusable("dit", self.checkpoint.dit, mix)
+            needed = dit_bytes(self.checkpoint, mix, reusable)
+            if free_bytes(mix.ops.device) < 2 * needed:
+                self._drop(lambda part, _: part == "dit")
+                self._layers.forget(
+                    lambda part, name, ops: part == "dit" and not (name in reusable and ops is mix.for_layer(name))
+                )
             if mix.ops.device.type == "cpu":
                 require_memory(needed, "The rest of this model")
-            return Dit(self._scope(self.checkpoint.dit, mix))
+            return Dit(w)
 
-        return self._once("dit", mix, load)
+        return self._once("dit", self.checkpoint.dit, mix, load)
 
     def text_encoder(self, ops: Arithmetic) -> TextEncoder:
-        return self._once("text", Mix(ops), lambda: TextEncoder(self._scope(self.checkpoint.dit, Mix(ops))))
+        return self._once("text", self.checkpoint.dit, Mix(ops), TextEncoder)
 
     def prefix_encoder(self, ops: Arithmetic) -> FrameEncoder:
         if not self.checkpoint.dit_size.blockwise:
@@ -64,12 +78,10 @@ class LoadedModel:
                 f"{self.checkpoint.dit.origin} has no latent_encoder, so it cannot sample in blocks or continue "
                 "a recording. Leave that option out."
             )
-        return self._once(
-            "prefix", Mix(ops), lambda: FrameEncoder(self._scope(self.checkpoint.dit, Mix(ops)), "latent")
-        )
+        return self._once("prefix", self.checkpoint.dit, Mix(ops), lambda w: FrameEncoder(w, "latent"))
 
     def decoder(self, mix: Mix) -> Decoder:
-        return self._once("decoder", mix, lambda: Decoder(self._scope(self.checkpoint.codec, mix), self.checkpoint.pca))
+        return self._once("decoder", self.checkpoint.codec, mix, lambda w: Decoder(w, self.checkpoint.pca))
 
     def codec_encoder(self, ops: Arithmetic) -> Encoder:
         """Neither kept nor stored: it runs once for a voice."""
@@ -85,7 +97,7 @@ class LoadedModel:
                 room = KEPT_SPEAKER_TOKENS - len(latents) // self.checkpoint.dit_size.patch
                 while self._speakers and sum(len(kept[0].keys) for kept in self._speakers.values()) > room:
                     del self._speakers[next(iter(self._speakers))]
-                build = packed_on_use(self._builder(self.checkpoint.dit, Mix(ops)))
+                build = packed_on_use(self._layers.builder(self.checkpoint.dit, Mix(ops)))
                 with current_meter().stage("voice"):
                     context = FrameEncoder(Scope(self.checkpoint.dit, ops, build), "speaker")(latents)
             self._speakers[key] = context
@@ -98,10 +110,8 @@ class LoadedModel:
             def compute() -> np.ndarray:
                 return modulations(Scope(self.checkpoint.dit, ops), key).numpy().ravel()
 
-            store, shape = (
-                self._stored(self.checkpoint.dit, f"modulations:{key}"),
-                (len(key), size.blocks, 2, 3, size.width),
-            )
+            store = self._layers.store(self.checkpoint.dit, f"modulations:{key}", _time_weights(self.checkpoint.dit))
+            shape = len(key), size.blocks, 2, 3, size.width
             with current_meter().stage("load"), ops.running():
                 table = store(ops.version, math.prod(shape), compute) if ops.version else compute()
             return dict(zip(key, torch.tensor(table).view(shape), strict=True))
@@ -115,31 +125,28 @@ class LoadedModel:
 
     def unload(self, ops: Arithmetic) -> None:
         with self._lock():
-            self._loaded = {key: part for key, part in self._loaded.items() if key[1].ops is not ops}
-            self._speakers = {key: kept for key, kept in self._speakers.items() if key[1] is not ops}
+            self._drop(lambda _, mix: mix.ops is ops)
+            self._layers.forget(lambda part, name, its_ops: its_ops is ops)
+            for key in [key for key in self._speakers if key[1] is ops]:
+                del self._speakers[key]
 
-    def _scope(self, tensors: Tensors, mix: Mix) -> Scope:
-        return Scope(tensors, mix.ops, self._builder(tensors, mix))
+    def _drop(self, is_unwanted: Callable[[str, Mix], bool]) -> None:
+        """The base's parts go too, to make room. It loads them again if it is used again."""
+        for model in filter(None, (self, self._base)):
+            model._loaded = {key: part for key, part in model._loaded.items() if not is_unwanted(*key)}
 
-    def _builder(self, tensors: Tensors, mix: Mix) -> Builder:
-        def build(name: str, recipe: Recipe) -> Layer:
-            with current_meter().stage("load"):
-                return recipe(mix.for_layer(name).storing(self._stored(tensors, name)))
-
-        return build
-
-    def _stored(self, tensors: Tensors, name: str) -> Store:
-        if not isinstance(tensors, TensorFile):  # a benchmark's random weights are not worth gigabytes of disk
-            return lambda layout, count, pack: pack()
-        return lambda layout, count, pack: self._store.words(f"{tensors.identity}:{name}:{layout}", count, pack)
-
-    def _once(self, name: str, mix: Mix, load: Callable[[], Part]) -> Part:
+    def _once(self, name: str, tensors: Tensors, mix: Mix, load: Callable[[Scope], Part]) -> Part:
         with self._lock():
             if (name, mix) not in self._loaded:
                 with current_meter().stage("load"), mix.ops.running():
-                    part = load()
+                    part = load(Scope(tensors, mix.ops, self._layers.builder(tensors, mix, name)))
                 self._loaded[name, mix] = part
             return self._loaded[name, mix]
+
+
+def _time_weights(names: Iterable[str]) -> list[str]:
+    """Those that the modulations are made from."""
+    return [name for name in names if name.startswith("cond_module.") or "_adaln." in name]
 
 
 def _recall(kept: dict[Hashable, Part], key: Hashable, make: Callable[[], Part], most: int) -> Part:

@@ -2,30 +2,36 @@
 
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Collection
+
+import torch
 
 from ..errors import EchoError
 from ..kernels.choice import Choice
 from ..kernels.cpu import available_memory
-from ..model.scope import weight_count
+from ..model.scope import weight_names
 from ..weights.checkpoint import Checkpoint
 from ..weights.tensors import Tensors
+from .placement import Mix
 
 WORKING_SHARE = 0.2  # activations and contexts, as a share of the weights
 SKIP_CHECK = "ECHO_CPU_NO_MEMORY_CHECK"
+_BLOCK_LAYERS = ("attention.wq+wk+wv+gate", "attention.wo", "mlp.w1+w3", "mlp.w2")
 
 
-def _elements(tensors: Tensors, *prefixes: str, without: tuple[str, ...] = ()) -> int:
-    return sum(
-        math.prod(shape)
-        for name, shape in tensors.shapes.items()
-        if name.startswith(prefixes) and not any(part in name for part in without)
-    )
+def _elements(tensors: Tensors, *prefixes: str) -> int:
+    return sum(math.prod(shape) for name, shape in tensors.shapes.items() if name.startswith(prefixes))
 
 
-def dit_bytes(checkpoint: Checkpoint, int8_layers: Iterable[str] = ()) -> int:
-    blocks = _elements(checkpoint.dit, "blocks.", without=("_adaln", "_text", "_speaker", "_latent"))
-    return 2 * blocks - sum(weight_count(checkpoint.dit.shapes, layer) for layer in int8_layers)
+def dit_bytes(checkpoint: Checkpoint, mix: Mix | None = None, loaded: Collection[str] = ()) -> int:
+    """Of the blocks' layers, but for those that are `loaded`. Without a `mix`, they have 16 bits."""
+    dit, total = checkpoint.dit, 0
+    for layer in (f"blocks.{i}.{name}" for i in range(checkpoint.dit_size.main.blocks) for name in _BLOCK_LAYERS):
+        weights = weight_names(layer)
+        precision = mix and mix.for_layer(layer).precision
+        size = 1 if precision == "int8" else 4 if precision == "fp32" and dit.adapted.intersection(weights) else 2
+        total += 0 if layer in loaded else size * sum(math.prod(dit.shapes[name]) for name in weights)
+    return total
 
 
 def needed_bytes(checkpoint: Checkpoint, choice: Choice, *, hybrid: bool) -> int:
@@ -37,6 +43,10 @@ def needed_bytes(checkpoint: Checkpoint, choice: Choice, *, hybrid: bool) -> int
         text = _elements(checkpoint.dit, "text_") + 2 * size.main.blocks * size.main.width * size.text.width
         weights += dit_bytes(checkpoint) // (2 if choice.int8 else 1) + 2 * text
     return round(weights * (1 + WORKING_SHARE))
+
+
+def free_bytes(device: torch.device) -> int:
+    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else available_memory()
 
 
 def require_memory(needed: int, what: str, advice: str = "") -> None:

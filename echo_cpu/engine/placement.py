@@ -1,5 +1,6 @@
 """Which arithmetic each part of the model runs in, and what takes over when the GPU fails."""
 
+import copy
 import logging
 from dataclasses import dataclass
 
@@ -58,6 +59,12 @@ class Placement:
             self.compiler.enable()
             if not self._gpu and not isinstance(self.cpu, TorchArithmetic):
                 log.info("The native kernels are already fused, so compiling affects only what runs in fp32.")
+
+    def apart(self) -> "Placement":
+        """The same arithmetics for other weights, whose failures on the GPU then change nothing here."""
+        other = copy.copy(self)
+        other.fallbacks = list(self.fallbacks)
+        return other
 
     @property
     def device(self) -> str:

@@ -51,6 +51,16 @@ class ConvWeights:
         return cls(weight.shape, lambda: weight, *others, **named)
 
 
+@dataclass(frozen=True)
+class LinearWeights:
+    """The weights of a linear layer, which are not read if their packed form is stored."""
+
+    shape: tuple[int, int]  # the layer's [out, in]
+    read: Callable[[], Sequence[Tensor]]  # gives the arguments of `linear` or `swiglu`
+    bias: Tensor | None = None
+    swiglu: bool = False
+
+
 class Linear(Protocol):
     def __call__(
         self, x: Tensor, *, norm: Norm | None = None, add_to: Tensor | None = None, gain: Tensor | None = None
@@ -83,6 +93,9 @@ class Arithmetic(ABC):
     def keep(self, tensor: Tensor) -> Tensor:
         """A small weight as the operations want it: fp32, on the device, apart from its file."""
         return tensor.to(self.device, torch.float32, copy=True).contiguous()
+
+    def layer(self, weights: LinearWeights) -> Linear:
+        return self.swiglu(*weights.read()) if weights.swiglu else self.linear(*weights.read(), bias=weights.bias)
 
     @abstractmethod
     def linear(self, *weights: Tensor, bias: Tensor | None = None) -> Linear:

@@ -66,7 +66,7 @@ class FrameEncoder(_Encoder):
     def __init__(self, w: Scope, kind: Literal["speaker", "latent"]) -> None:
         super().__init__(w, kind)
         self.in_proj = w.linear(f"{kind}_encoder.in_proj")
-        self.patch = w[f"{kind}_encoder.in_proj.weight"].shape[1] // len(w["out_proj.bias"])
+        self.patch = w.shape(f"{kind}_encoder.in_proj.weight")[1] // len(w["out_proj.bias"])
         self.has_positions = kind == "latent"
 
     def __call__(self, latents: Tensor) -> Context:

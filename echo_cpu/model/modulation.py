@@ -19,7 +19,7 @@ def modulations(w: Scope, times: Sequence[float]) -> Tensor:
     def linear(scope: Scope, name: str, x: Tensor) -> Tensor:
         return scope.linear(name)(x)
 
-    count = w["cond_module.0.weight"].shape[1] // 2
+    count = w.shape("cond_module.0.weight")[1] // 2
     frequencies = 1000 * torch.exp(-math.log(10_000) * torch.arange(count, dtype=torch.float32) / count)
     angles = torch.tensor(times, dtype=torch.float32)[:, None] * frequencies
     x = torch.cat([angles.cos(), angles.sin()], dim=1)

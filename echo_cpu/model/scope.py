@@ -4,15 +4,26 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import count, takewhile
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
-from ..kernels.interface import Arithmetic, Convolution, ConvWeights, Linear, Norm
+from ..kernels.interface import Arithmetic, Convolution, ConvWeights, Linear, LinearWeights, Norm
 
 Layer = Callable[..., Tensor]
 Recipe = Callable[[Arithmetic], Layer]  # reads a layer's weights into the arithmetic that it is given
 Builder = Callable[[str, Recipe], Layer]  # makes the layer of that name: in which arithmetic, and when, is its choice
+
+
+class NamedTensors(Protocol):
+    """Reading a tensor may take time, but its shape is known without that."""
+
+    shapes: dict[str, tuple[int, ...]]
+
+    def __getitem__(self, name: str) -> Tensor: ...
+
+    def __contains__(self, name: object) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -22,7 +33,7 @@ class Scope:
     Every product is made by name through `build`, so that quantising and storing stay outside the model.
     """
 
-    tensors: Mapping[str, Tensor]
+    tensors: NamedTensors
     ops: Arithmetic
     build: Builder | None = None
     prefix: str = ""
@@ -40,9 +51,9 @@ class Scope:
         """The children `start`, `start + 1`, ... for as long as they hold the tensor `marker`."""
         return takewhile(lambda child: marker in child, (self / i for i in count(start)))
 
-    def shape(self, name: str) -> torch.Size:
-        """Of a weight, without folding its norm."""
-        return self[f"{name}_v" if f"{name}_v" in self else name].shape
+    def shape(self, name: str) -> tuple[int, ...]:
+        """Of a weight, without reading it."""
+        return self.tensors.shapes[self.prefix + (f"{name}_v" if f"{name}_v" in self else name)]
 
     def keep(self, name: str) -> Tensor:
         return self.ops.keep(self[name])
@@ -52,18 +63,26 @@ class Scope:
 
     def linear(self, *names: str) -> Linear:
         """Several names give one product, with their outputs side by side."""
-
-        def recipe(ops: Arithmetic) -> Layer:
-            bias = self.tensors.get(f"{self.prefix}{names[0]}.bias")
-            return ops.linear(*(self[f"{name}.weight"] for name in names), bias=bias)
-
-        return self._layer("+".join(names), recipe)
+        return self._product(names)
 
     def mlp(self) -> tuple[Linear, Linear]:
-        return self._layer("w1+w3", lambda ops: ops.swiglu(self["w1.weight"], self["w3.weight"])), self.linear("w2")
+        return self._product(("w1", "w3"), swiglu=True), self.linear("w2")
 
     def convolution(self, weights: ConvWeights) -> Convolution:
         return self._layer("conv", lambda ops: ops.convolution(weights))
+
+    def _product(self, names: tuple[str, ...], *, swiglu: bool = False) -> Linear:
+        weights, bias = [f"{name}.weight" for name in names], f"{names[0]}.bias"
+        shapes, has_bias = [self.shape(name) for name in weights], bias in self
+        shape = shapes[0][0] if swiglu else sum(each[0] for each in shapes), shapes[0][1]
+
+        def read() -> list[Tensor]:
+            return [self[name] for name in weights]
+
+        def recipe(ops: Arithmetic) -> Layer:
+            return ops.layer(LinearWeights(shape, read, self[bias] if has_bias else None, swiglu))
+
+        return self._layer("+".join(names), recipe)
 
     def _layer(self, name: str, recipe: Recipe) -> Layer:
         return self.build(self.prefix + name, recipe) if self.build else recipe(self.ops)
@@ -74,11 +93,14 @@ def packed_on_use(build: Builder) -> Builder:
     return lambda name, recipe: lambda *arguments, **options: build(name, recipe)(*arguments, **options)
 
 
+def weight_names(layer: str) -> list[str]:
+    """Of a layer with a name such as `blocks.0.mlp.w1+w3` or `blocks.0.attention.wk_text+attention.wv_text`."""
+    first, *others = (name.split(".") for name in layer.split("+"))
+    return [".".join([*first[: -len(ending)], *ending, "weight"]) for ending in (first, *others)]
+
+
 def weight_count(shapes: Mapping[str, tuple[int, ...]], layer: str) -> int:
-    """Of a layer with a name such as `blocks.0.mlp.w1+w3`."""
-    prefix, dot, parts = layer.rpartition(".")
-    names = (f"{prefix}{dot}{part}.weight" for part in parts.split("+"))
-    return sum(math.prod(shapes.get(name) or shapes[f"{name}_v"]) for name in names)
+    return sum(math.prod(shapes.get(name) or shapes[f"{name}_v"]) for name in weight_names(layer))
 
 
 def rope_table(positions: Tensor, head_size: int) -> Tensor:

@@ -1,14 +1,17 @@
 """A model's three files, checked against each other before any of them is loaded."""
 
+import copy
 import os
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import TypeVar
 
 import torch
 
-from ..errors import CheckpointError
+from ..errors import CheckpointError, option
 from ..model.codec import Pca
 from ..units import FRAME_SAMPLES
+from .adapter import AdaptedTensors, Adapter
 from .layout import (
     CodecSize,
     DitSize,
@@ -20,9 +23,10 @@ from .layout import (
     infer_dit,
     pca_layout,
 )
-from .locate import locate
+from .locate import locate, model_file
+from .pickled import PickledTensors
 from .synthetic import RandomTensors
-from .tensors import TensorFile, Tensors
+from .tensors import TensorFile, Tensors, some_of
 
 Size = TypeVar("Size")
 
@@ -30,7 +34,8 @@ Size = TypeVar("Size")
 class Checkpoint:
     def __init__(self, name: str, dit: Tensors, codec: Tensors, pca: Tensors) -> None:
         self.name, self.dit, self.codec = name, dit, codec
-        self.dit_size = _checked(dit, "an Echo-TTS model", infer_dit, dit_layout)
+        self.description = name  # with its adapter
+        self.dit_size = _checked_dit(dit)
         self.codec_size = _checked(codec, "an S1-DAC codec", infer_codec, codec_layout)
         if self.codec_size.frame_samples() != {FRAME_SAMPLES}:
             raise CheckpointError(f"The codec in {codec.origin} does not have frames of {FRAME_SAMPLES} samples.")
@@ -43,9 +48,27 @@ class Checkpoint:
         self.codec_identity = f"{codec.identity}:{pca.identity}"
         self.stamps = [tensors.stamp for tensors in (dit, codec, pca)]
 
+    def with_adapter(self, adapter: Adapter | None) -> "Checkpoint":
+        """Another checkpoint, or this one if there is nothing to add."""
+        if adapter is None:
+            return self
+        adapted = copy.copy(self)
+        adapted.dit, adapted.description = AdaptedTensors(self.dit, adapter), f"{self.name} with {adapter.description}"
+        adapted.stamps = [*self.stamps, adapted.dit.stamp]
+        return adapted if adapter.scale else self
+
 
 def open_checkpoint(model: str | os.PathLike[str], codec: str | os.PathLike[str] | None = None) -> Checkpoint:
-    return Checkpoint(os.fspath(model), *map(TensorFile, locate(model, codec)))
+    dit = _open_alone(path) if (path := model_file(model)) else None
+    files = locate(model, codec)
+    return Checkpoint(os.fspath(model), dit or TensorFile(files.dit), TensorFile(files.codec), TensorFile(files.pca))
+
+
+def _open_alone(path: Path) -> Tensors:
+    """Checked at once, so that nobody downloads the codec for a file of something else."""
+    dit = TensorFile(path) if path.suffix.lower() == ".safetensors" else PickledTensors(path)
+    _checked_dit(dit)
+    return dit
 
 
 def synthetic(dit: DitSize | None = None, codec: CodecSize | None = None, seed: int = 0) -> Checkpoint:
@@ -57,6 +80,15 @@ def synthetic(dit: DitSize | None = None, codec: CodecSize | None = None, seed: 
         RandomTensors(codec_layout(codec), torch.float32, seed),
         RandomTensors(pca_layout(dit, codec), torch.float32, seed),
     )
+
+
+def _checked_dit(dit: Tensors) -> DitSize:
+    if unmerged := next((name for name in dit.shapes if ".lora_" in name), None):
+        raise CheckpointError(
+            f"{dit.origin} holds {unmerged}, which is part of an adapter. "
+            f"Give the adapter alone as {option('lora')}, or merge it into the model before saving."
+        )
+    return _checked(dit, "an Echo-TTS model", infer_dit, dit_layout)
 
 
 def _checked(
@@ -85,7 +117,7 @@ def _compare(tensors: Tensors, expected: Shapes, what: str) -> None:
     # A tensor that nothing would read belongs to some other architecture, which would run wrongly.
     faults += [f"{name} is unknown" for name in tensors.shapes if name not in expected and "_latent." not in name]
     if faults:
-        raise _not(tensors, what, "; ".join(faults[:4]) + (f"; and {len(faults) - 4} more" if faults[4:] else ""))
+        raise _not(tensors, what, some_of(faults))
 
 
 def _not(tensors: Tensors, what: str, cause: str) -> CheckpointError:

@@ -4,9 +4,10 @@ import json
 import math
 import mmap
 import os
+import re
 import weakref
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import torch
@@ -20,6 +21,8 @@ from .layout import Shape
 DTYPES = {"F32": torch.float32, "BF16": torch.bfloat16, "F16": torch.float16, "F64": torch.float64}
 TABLES = (".causal_mask", ".freqs_cis")  # computed, not learned; 305 MB in the published codec
 SPELLINGS = {"parametrizations.weight.original0": "weight_g", "parametrizations.weight.original1": "weight_v"}
+# What PEFT, DistributedDataParallel and torch.compile add to the names in a model that they have wrapped.
+_WRAPPERS = re.compile(r"^(?:base_model\.model\.|module\.|_orig_mod\.)+|(?<=\.)_orig_mod\.")
 
 
 class Tensors(Mapping[str, Tensor]):
@@ -29,9 +32,15 @@ class Tensors(Mapping[str, Tensor]):
     identity: str  # changes when the values do, and only then
     stamp = ""  # a file's path, size and time, by which release 269069f knew it
     shapes: dict[str, Shape]
+    is_file = False
+    adapted: frozenset[str] = frozenset()  # the tensors that an adapter has changed
 
     @abstractmethod
     def read(self, name: str) -> Tensor: ...
+
+    def identity_of(self, names: Iterable[str]) -> str:
+        """Like `identity`, but an adapter counts only as far as it changes these tensors."""
+        return self.identity
 
     def __getitem__(self, name: str) -> Tensor:
         if f"{name}_v" not in self.shapes:
@@ -50,10 +59,15 @@ class Tensors(Mapping[str, Tensor]):
 
 
 def plain_name(name: str) -> str:
-    """The published codec mixes torch's two spellings of weight norm."""
+    """Without wrappers, and in one of torch's two spellings of weight norm, which the published codec mixes."""
     for spelling, plain in SPELLINGS.items():
         name = name.replace(spelling, plain)
-    return name
+    return _WRAPPERS.sub("", name)
+
+
+def some_of(faults: Sequence[str]) -> str:
+    """The first few, for a message."""
+    return "; ".join(faults[:4]) + (f"; and {len(faults) - 4} more" if faults[4:] else "")
 
 
 class TensorFile(Tensors):
@@ -61,6 +75,8 @@ class TensorFile(Tensors):
 
     The library maps the whole file, and its pages would count as ours beside the packed weights.
     """
+
+    is_file = True
 
     def __init__(self, path: Path) -> None:
         self.origin = str(path)
@@ -89,6 +105,8 @@ class TensorFile(Tensors):
         if entry["dtype"] not in DTYPES:
             raise CheckpointError(f"{self.origin} holds {name} as {entry['dtype']}. Use unquantised weights.")
         begin, end = (self._start + offset for offset in entry["data_offsets"])
+        if begin == end:  # which cannot be mapped
+            return torch.empty(self.shapes[name])
         page = begin - begin % mmap.ALLOCATIONGRANULARITY
         memory = mmap.mmap(self._file.fileno(), end - page, access=mmap.ACCESS_COPY, offset=page)
         count = math.prod(entry["shape"])

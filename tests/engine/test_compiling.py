@@ -8,7 +8,9 @@ from torch._dynamo.utils import counters
 from echo_cpu.engine.engine import Engine
 from echo_cpu.kernels.selfcheck import snr_db
 from echo_cpu.presets import PRESETS, resolve
+from echo_cpu.weights.adapter_files import read_adapter
 from tests.small import latents
+from tools.random_adapter import write_adapter
 
 
 def speak(engine, decode, words=3, frames=32, reference=12):
@@ -18,7 +20,7 @@ def speak(engine, decode, words=3, frames=32, reference=12):
 
 
 @pytest.mark.skipif(not any(map(shutil.which, ("g++", "clang++", "cl"))), reason="no C++ compiler")
-def test_compiled_equals_eager_and_new_lengths_need_no_new_graphs(small_model, decode):
+def test_compiled_equals_eager_and_new_lengths_or_adapters_need_no_new_graphs(small_model, decode, tmp_path):
     eager, compiled = (Engine.open(small_model, precision="fp32", compile=flag) for flag in (False, True))
     before = counters["stats"]["unique_graphs"]
     assert snr_db(speak(eager, decode), speak(compiled, decode)) > 80
@@ -27,6 +29,8 @@ def test_compiled_equals_eager_and_new_lengths_need_no_new_graphs(small_model, d
     assert 0 < graphs - before <= 16
     for lengths in [(9, 48, 40), (30, 112, 100), (1, 80, 8)]:
         assert snr_db(speak(eager, decode, *lengths), speak(compiled, decode, *lengths)) > 80
+    adapter = read_adapter(write_adapter(tmp_path / "style.pt", eager.checkpoint.dit.shapes))
+    assert snr_db(*(speak(engine.with_adapter(adapter), decode) for engine in (eager, compiled))) > 80
     assert counters["stats"]["unique_graphs"] == graphs
 
 

@@ -57,7 +57,7 @@ def evaluate(
     demo = echo.engine.is_demo
     results: Results = {
         "format_version": FORMAT_VERSION,
-        "model": echo.engine.checkpoint.name,
+        "model": echo.engine.checkpoint.description,
         "notes": [DEMO_CAVEAT] if demo else [],
         "machine": describe_machine(),
         "recogniser": transcriber.name,

@@ -53,6 +53,8 @@ def markdown_table(lines: list[list[str]]) -> str:
 
 def method(run: Run) -> str:
     parts = [f"Weights: {run['weights']}. Arithmetic: {run['arithmetic']}."]
+    if lora := run.get("lora"):
+        parts.append(f"Adapter: {lora['name']}, at the scale {lora['scale']:g}.")
     if run["estimate"]:
         parts.insert(0, "ESTIMATE, scaled up from a few short passes.")
     if run["weights"] == "full-size random" or run["estimate"]:

@@ -33,11 +33,20 @@ class Setup:
     compile: bool | None = None
     seed: int = 0
     voice: Voice | None = None
+    lora: str | None = None
+    lora_scale: float = 1.0
 
     def open(self, device: str) -> Engine:
         model = synthetic() if self.model == "synthetic" else self.model
         return Engine.open(
-            model, self.codec, device=device, precision=self.precision, threads=self.threads, compile=self.compile
+            model,
+            self.codec,
+            device=device,
+            precision=self.precision,
+            threads=self.threads,
+            compile=self.compile,
+            lora=self.lora,
+            lora_scale=self.lora_scale,
         )
 
 
@@ -82,6 +91,7 @@ def describe_run(setup: Setup, ours: dict[str, Ours], timings: dict[Case, list[T
     warnings = [line for repeated in timings.values() for timing in repeated for line in timing.warnings]
     return {
         "weights": "full-size random" if setup.model == "synthetic" else setup.model,
+        "lora": setup.lora and {"name": setup.lora, "scale": setup.lora_scale},
         "arithmetic": next(iter(ours.values())).engine.placement.cpu.description,
         "estimate": False,
         "stopped": False,
@@ -108,7 +118,16 @@ def _upstream_process(setup: Setup, ours: Ours) -> Iterator[Callable[..., Any]]:
 
         worker = psutil.Process(call(os.getpid))
         try:
-            call(theirs.start, setup.model, setup.codec, thread_count(), ours.speaker, setup.seed)
+            call(
+                theirs.start,
+                setup.model,
+                setup.codec,
+                setup.lora,
+                setup.lora_scale,
+                thread_count(),
+                ours.speaker,
+                setup.seed,
+            )
             yield call
         finally:  # waiting would take a whole utterance after Ctrl-C, and its compilers may never leave
             with suppress(psutil.Error):

@@ -24,6 +24,7 @@ from ...kernels.portable import PRECISIONS
 from ...meter import Meter
 from ...text.frames import estimate_frames
 from ...units import FRAME_RATE, MAX_TOKENS
+from ...weights.adapter_files import read_adapter
 from ...weights.checkpoint import Checkpoint, open_checkpoint, synthetic
 from ..oracle import upstream, upstream_codec, upstream_dit, upstream_pca
 from .workload import TEXTS, Case, Timing, assumed_frames, peak_memory
@@ -148,13 +149,22 @@ def _faster(make: Callable[[torch.dtype], Callable[[], object]]) -> torch.dtype:
 _theirs: Theirs
 
 
-def start(model: str, codec: str | None, threads: int, speaker: np.ndarray | None, seed: int) -> None:
+def start(
+    model: str,
+    codec: str | None,
+    lora: str | None,
+    lora_scale: float,
+    threads: int,
+    speaker: np.ndarray | None,
+    seed: int,
+) -> None:
     global _theirs
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then ends this process
     torch.set_num_threads(threads)
     use_compile_cache()
     warnings.filterwarnings("ignore", ".*complex operators")  # Inductor's, about upstream's RoPE
-    _theirs = Theirs(synthetic() if model == "synthetic" else open_checkpoint(model, codec), speaker, seed)
+    checkpoint = synthetic() if model == "synthetic" else open_checkpoint(model, codec)
+    _theirs = Theirs(checkpoint.with_adapter(None if lora is None else read_adapter(lora, lora_scale)), speaker, seed)
 
 
 def warm_up(case: Case) -> None:

@@ -50,7 +50,7 @@ class Findings:
                 finding = measure(lambda share: meter.advance("calibrate", round(start + share * (end - start)), 1000))
             self._known[kind, arithmetic] = finding
             record: dict[str, Any] = {
-                "model": self._checkpoint.name,
+                "model": self._checkpoint.description,
                 "kind": kind,
                 "arithmetic": arithmetic,
                 "finding": finding,

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .. import winograd
-from ..interface import RMS_EPS, Arithmetic, Convolution, ConvWeights, KeyValues, Linear, Norm, Store
+from ..interface import RMS_EPS, Arithmetic, Convolution, ConvWeights, KeyValues, Linear, LinearWeights, Norm, Store
 from ..pointwise import inverse_alpha
 from ..threads import torch_threads
 from . import jobs
@@ -36,12 +36,15 @@ class NativeArithmetic(Arithmetic):
     def storing(self, store: Store) -> Arithmetic:
         return NativeArithmetic(self.library, self.precision, store)
 
+    def layer(self, weights: LinearWeights) -> Linear:
+        out, width = weights.shape
+        return _Product(self, (out, 1, width), weights.read, weights.bias, swiglu=weights.swiglu).linear
+
     def linear(self, *weights: Tensor, bias: Tensor | None = None) -> Linear:
-        shape = sum(map(len, weights)), 1, weights[0].shape[1]
-        return _Product(self, shape, lambda: weights, bias).linear
+        return self.layer(LinearWeights((sum(map(len, weights)), weights[0].shape[1]), lambda: weights, bias))
 
     def swiglu(self, w1: Tensor, w3: Tensor) -> Linear:
-        return _Product(self, (len(w1), 1, w1.shape[1]), lambda: (w1, w3), swiglu=True).linear
+        return self.layer(LinearWeights((len(w1), w1.shape[1]), lambda: (w1, w3), swiglu=True))
 
     def convolution(self, conv: ConvWeights) -> Convolution:
         # The other formats have too few bits to spare.
