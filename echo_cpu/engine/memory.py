@@ -46,7 +46,7 @@ def needed_bytes(checkpoint: Checkpoint, choice: Choice, *, hybrid: bool) -> int
 
 
 def free_bytes(device: torch.device) -> int:
-    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else available_memory()
+    return torch.cuda.mem_get_info()[0] if device.type == "cuda" else available_memory()
 
 
 def require_memory(needed: int, what: str, advice: str = "") -> None:
