@@ -1,7 +1,7 @@
 """An engine that is opened when it is first needed, so that bad input waits for neither torch nor a download."""
 
 import os
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING
 
 from ..errors import InputError, option
@@ -25,9 +25,8 @@ class EngineOptions:
     precision: str = "auto"
     threads: int | None = None
     compile: bool | None = None
-    # The `repr` is the key of a reading's pace, which an adapter does not change.
-    lora: str | os.PathLike[str] | None = field(default=None, repr=False)
-    lora_scale: float = field(default=1.0, repr=False)
+    lora: str | os.PathLike[str] | None = None
+    lora_scale: float = 1.0
 
     def __post_init__(self) -> None:
         check_choice("device", self.device, DEVICES)

@@ -28,7 +28,8 @@ from .placement import Mix
 Part = TypeVar("Part")
 
 KEPT_SCHEDULES = 8
-KEPT_SPEAKER_TOKENS = 700  # four voices of 30 s: 275 MB at full size
+KEPT_SPEAKER_TOKENS = 500  # three voices of 30 s: 200 MB at full size
+KEPT_SPEAKER_STATES = 64  # 0.8 MB for each voice of 30 s
 KEPT_FIRST_PASSES = 80  # a book has 33 sizes of window, and a pass of the largest takes 0.2 MB
 
 
@@ -41,6 +42,7 @@ class LoadedModel:
         # In these, the least recently used comes first.
         self._schedules: dict[Hashable, dict[float, Tensor]] = {}
         self._speakers: dict[tuple[str, Arithmetic], Context] = {}
+        self._speaker_states: dict[Hashable, Tensor] = {}
         self.first_passes: dict[Hashable, Tensor] = {}
 
     def with_adapter(self, checkpoint: Checkpoint) -> "LoadedModel":
@@ -50,7 +52,7 @@ class LoadedModel:
         if _time_weights(checkpoint.dit.adapted):
             model._schedules = {}
         if any("speaker" in name for name in checkpoint.dit.adapted):
-            model._speakers = {}
+            model._speakers, model._speaker_states = {}, {}
         return model
 
     def dit(self, mix: Mix) -> Dit:
@@ -89,7 +91,11 @@ class LoadedModel:
             return Encoder(Scope(self.checkpoint.codec, ops), self.checkpoint.pca)
 
     def speaker_context(self, latents: Tensor, ops: Arithmetic) -> Context:
-        """The contexts of recent voices are kept. Their encoder (0.8 GB at full size) is held a layer at a time."""
+        """The encoder (0.8 GB at full size) is held a layer at a time, and runs once for a voice.
+
+        Only the last few voices keep their contexts. The others keep the encoder's states, which are 77 times smaller,
+        and are projected again when their turn comes.
+        """
         key = (digest(latents.numpy()), ops)
         with self._lock():
             context = self._speakers.pop(key, None)
@@ -99,7 +105,9 @@ class LoadedModel:
                     del self._speakers[next(iter(self._speakers))]
                 build = packed_on_use(self._layers.builder(self.checkpoint.dit, Mix(ops)))
                 with current_meter().stage("voice"):
-                    context = FrameEncoder(Scope(self.checkpoint.dit, ops, build), "speaker")(latents)
+                    encoder = FrameEncoder(Scope(self.checkpoint.dit, ops, build), "speaker")
+                    states = _recall(self._speaker_states, key, lambda: encoder.states(latents), KEPT_SPEAKER_STATES)
+                    context = encoder.context(states)
             self._speakers[key] = context
             return context
 

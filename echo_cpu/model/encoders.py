@@ -36,12 +36,14 @@ class _Encoder:
             for block in (w / "blocks").numbered("mlp.w1.weight")
         ]
 
-    def _context(self, x: Tensor, *, causal: bool, key_positions: Tensor | None = None) -> Context:
+    def _states(self, x: Tensor, *, causal: bool) -> Tensor:
         rope = self.ops.keep(rope_table(torch.arange(len(x)), self.blocks[0].attention.head_size))
         x = x[None]
         for block in self.blocks:
             x = block(x, rope, causal)
+        return x
 
+    def _context(self, x: Tensor, key_positions: Tensor | None = None) -> Context:
         heads, size = self.projections[0][1].shape
         key_rope = None if key_positions is None else self.ops.keep(rope_table(key_positions, size))
         context = []
@@ -57,7 +59,7 @@ class TextEncoder(_Encoder):
         self.embedding = w.keep("text_encoder.text_embedding.weight")
 
     def __call__(self, tokens: list[int]) -> Context:
-        return self._context(self.embedding[tokens], causal=False)
+        return self._context(self._states(self.embedding[tokens], causal=False))
 
 
 class FrameEncoder(_Encoder):
@@ -70,7 +72,12 @@ class FrameEncoder(_Encoder):
         self.has_positions = kind == "latent"
 
     def __call__(self, latents: Tensor) -> Context:
-        """`latents` is [frames, latent size], a whole number of patches."""
+        return self.context(self.states(latents))
+
+    def states(self, latents: Tensor) -> Tensor:
+        """`latents` is [frames, latent size], a whole number of patches. The result is [1, patches, width]."""
         x = self.in_proj(self.ops.keep(latents).view(len(latents) // self.patch, -1)) / 6
-        positions = torch.arange(len(x)) * self.patch if self.has_positions else None
-        return self._context(x, causal=True, key_positions=positions)
+        return self._states(x, causal=True)
+
+    def context(self, states: Tensor) -> Context:
+        return self._context(states, torch.arange(states.shape[1]) * self.patch if self.has_positions else None)

@@ -4,6 +4,7 @@ import io
 
 from ..audio.encoding import FORMATS, Encoder
 from ..audio.samples import Samples
+from ..audio.tags import Tags
 from .config import MAX_FILE_BYTES
 from .errors import ApiError
 
@@ -13,7 +14,7 @@ class WholeFileEncoder:
 
     def __init__(self, format: str) -> None:
         self._file = io.BytesIO()
-        self._encoder = Encoder(self._file, FORMATS[format], FORMATS[format].file_options, None)
+        self._encoder = Encoder(self._file, FORMATS[format], FORMATS[format].file_options, Tags())
 
     def feed(self, samples: Samples) -> bytes:
         self._encoder.feed(samples)

@@ -13,7 +13,7 @@ import soundfile
 
 from echo_cpu.audio.encoding import FORMATS, Encoder, StreamEncoder
 from echo_cpu.audio.files import check_output, save_audio, write_audio
-from echo_cpu.audio.tags import SYNTHETIC_TAG
+from echo_cpu.audio.tags import SYNTHETIC_TAG, Tags
 from echo_cpu.errors import EchoError, InputError
 from tests.audio.signals import RATE, cut, decode, pitch, rms, speech, tone
 
