@@ -6,7 +6,9 @@ from importlib.resources import files
 
 import av
 import numpy as np
+import pyloudnorm
 import soundfile
+from scipy.signal import resample_poly
 
 RATE = 44_100
 
@@ -62,3 +64,12 @@ def decode(data):
         if samples.dtype == np.int16:
             samples = samples / 32768
         return samples, stream.rate, container.metadata | stream.metadata, (container.duration or 0) / 1e6
+
+
+def lufs(samples):
+    return pyloudnorm.Meter(44_100).integrated_loudness(samples)
+
+
+def true_peak(samples):
+    """In dB."""
+    return 20 * np.log10(np.abs(resample_poly(samples, 8, 1)).max())

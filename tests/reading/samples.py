@@ -5,6 +5,8 @@ import zipfile
 
 from echo_cpu.text.planning import plan
 
+QUICK = {"steps": 3, "int8": False, "drop_silence": False}  # which need no calibration
+FLAGS = ["--model", "demo", "--threads", "1", "--steps", "3", "--no-int8", "--no-drop-silence"]
 _MENU = "".join(f'<li><a href="/{number}">Another section of the site</a></li>' for number in range(12))
 NEWS_PAGE = f"""<!DOCTYPE html><html><head><title>Harbour News</title>
 <meta name="author" content="The desk"></head><body>
@@ -51,6 +53,24 @@ def epub_of(pages, navigation="", metadata="", guide=""):
     return zipped(
         files | {name: f"<html><head><title/></head><body>{body}</body></html>" for name, body in bodies.items()}
     )
+
+
+_NOTE = '<aside epub:type="footnote"><p>It was late.</p></aside>'
+BOOK_CHAPTERS = [
+    ("Dedication", "frontmatter", "<p>For the keeper of the lamp, who never slept.</p>"),
+    ("The ferry", "bodymatter", f"<p>It left at 10:30 on Michaelmas with nobody on board.</p>{_NOTE}"),
+    ("Why/how?", "bodymatter", "<p>Nobody knows.</p>"),
+    ("Licence", "backmatter", "<p>{licence}</p>"),
+]
+
+
+def small_book(licence="You may copy it."):
+    """An EPUB of nine chunks."""
+    pages = [
+        f'<section epub:type="{matter}"><h1>{title}</h1>{body.format(licence=licence)}</section>'
+        for title, matter, body in BOOK_CHAPTERS
+    ]
+    return epub_of(pages, metadata="<dc:title>Tides</dc:title><dc:creator>Zoë</dc:creator>")
 
 
 def run(text, properties=""):

@@ -16,21 +16,13 @@ from echo_cpu.cli.options import SamplingOptions
 from echo_cpu.cli.read import command
 from echo_cpu.pipeline import options
 from echo_cpu.presets import Settings
+from tests.reading.samples import FLAGS, QUICK
 
-QUICK = {"steps": 3, "int8": False, "drop_silence": False}
-FLAGS = ["--model", "demo", "--threads", "1", "--steps", "3", "--no-int8", "--no-drop-silence"]
 BOOK = "Foreword. [pause:1s]\n\n# One\n\nThe ferry left at dawn with nobody on board.\n\n# Two\n\nIt came back full."
 
 
-@pytest.fixture(scope="module")
-def tts():
-    return Echo.load("demo", threads=1)
-
-
 @pytest.fixture(autouse=True)
-def book(tmp_path, monkeypatch):
-    monkeypatch.setenv("ECHO_CPU_HOME", str(tmp_path / "home"))
-    monkeypatch.chdir(tmp_path)
+def book(in_an_empty_home):
     Path("book.md").write_text(BOOK)
 
 
