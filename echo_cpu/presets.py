@@ -129,11 +129,11 @@ PRESETS = {
 DESCRIPTIONS = {
     "auto": "fast without a voice, clone-safe with one.",
     "fast": "The least guidance. With a voice, short clips lose likeness.",
-    "clone-safe": "A little slower than fast, and keeps the guidance that cloning needs.",
+    "clone-safe": "A little slower than fast, and keeps a cloned voice from drifting in short clips.",
     "turbo": "clone-safe in a tighter window, which nobody has heard on the published weights.",
-    "baseline": "Upstream's settings at 10 steps, for comparison. Slow.",
+    "baseline": "Echo's original settings at 10 steps, for comparison. Slow.",
     "quality": "More steps and separate guidance for text and voice. About twice as slow.",
-    "reference": "Upstream's own 40 steps. Very slow.",
+    "reference": "Echo's original 40 steps. Very slow.",
 }
 
 

@@ -9,12 +9,21 @@ MAX_TOKENS = 768
 MIN_REFERENCE_SECONDS = 0.5
 MAX_REFERENCE_SECONDS = 300
 
+_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
+
 
 def duration(seconds: float) -> str:
     if seconds < 59.95:
         return f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def roughly(seconds: float) -> str:
+    """For an estimate: two digits at most, in the largest unit of which there is one and a half."""
+    name, size = next((unit for unit in _UNITS if seconds >= 1.5 * unit[1]), _UNITS[-1])
+    count = float(f"{seconds / size:.2g}")
+    return f"{count:g} {name}{'s' * (count != 1)}"
 
 
 def clock(seconds: float) -> str:

@@ -1,6 +1,6 @@
 import re
 
-from tools.update_docs import ROOT, pages
+from tools.update_docs import pages
 
 
 def test_the_figures_in_the_docs_are_those_in_results():
@@ -10,7 +10,7 @@ def test_the_figures_in_the_docs_are_those_in_results():
 
 def test_links_lead_somewhere():
     broken = []
-    for path in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+    for path in pages():
         prose = re.sub(r"```.*?```|`[^`\n]*`", "", path.read_text(encoding="utf-8"), flags=re.DOTALL)
         for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
             target = path.parent / file if file else path

@@ -11,8 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from echo_cpu.bench.speed import chart, results
-from echo_cpu.bench.speed.report import Run, markdown_table, yardstick
+from echo_cpu.bench.speed.answers import BOOK_SECONDS
+from echo_cpu.bench.speed.cases import RECIPE, RELEASE, USUAL_PRESET
+from echo_cpu.bench.speed.report import Row, Run, markdown_table, yardstick
 from echo_cpu.bench.speed.workload import BOOK
+from echo_cpu.units import roughly
 
 from .bench_parts import PARTS
 
@@ -35,17 +38,59 @@ def _runs() -> Iterator[tuple[dict[str, Any], Run]]:
 
 
 def _name(record: dict[str, Any]) -> str:
-    return f"{results.instructions(record['machine'])}, {record['machine']['threads']} cores"
+    machine = record["machine"]
+    cpu = " ".join(re.sub(r"\(R\)|Processor|CPU|@.*", "", machine["cpu"]).split())
+    return f"{cpu}, {machine['threads']} cores, {results.instructions(machine)}"
+
+
+def _books(device: str) -> Iterator[tuple[dict[str, Any], Run, Row]]:
+    """The rows that the headline figures come from, slowest first."""
+    found = [
+        (record, run, row)
+        for record, run in _runs()
+        for row in run["rows"]
+        if (row["text"], row["preset"], row["device"]) == (BOOK, USUAL_PRESET, device)
+    ]
+    return iter(sorted(found, key=lambda each: -each[2]["rtf"]))
+
+
+def _minute(row: Row) -> str:
+    return roughly(60 * row["rtf"])
 
 
 def headline() -> str:
-    lines = [["Xeon server", "A minute of speech takes", "Spread", "Against release 269069f"]]
-    for record, run in _runs():
-        for row in (row for row in run["rows"] if (row["text"], row["preset"]) == (BOOK, "clone-safe")):
-            gpu = f", with an {record['machine']['gpu']}" if row["device"] == "hybrid" else ""
-            gain = f"{other['rtf'] / row['rtf']:.2f} times as fast" if (other := yardstick(run, row)) else ""
-            lines.append([_name(record) + gpu, f"{60 * row['rtf']:.0f} s", f"{row['spread']:.0%}", gain])
+    lines = [["CPU", "A minute of speech takes", "A ten-hour book takes", "Spread"]]
+    for record, _, row in _books("cpu"):
+        lines.append([_name(record), _minute(row), roughly(BOOK_SECONDS * row["rtf"]), f"{row['spread']:.0%}"])
     return markdown_table(lines)
+
+
+def gpu() -> str:
+    lines = [["On one machine", "A minute of speech takes", "Against its CPU alone", "Spread"]]
+    for record, run, row in _books("hybrid"):
+        (cpu,) = (other for _, its_run, other in _books("cpu") if its_run == run)
+        for name, each in ((_name(record), cpu), (f"The same with an {record['machine']['gpu']}", row)):
+            gain = f"{cpu['rtf'] / row['rtf']:.1f} times as fast" * (each is row)
+            lines.append([name, _minute(each), gain, f"{each['spread']:.0%}"])
+    return markdown_table(lines)
+
+
+def _against(label: str, heading: str) -> str:
+    lines = [["CPU", "Text", "Preset", "A minute of speech takes", heading, "Times as fast", "Spreads"]]
+    for record, run in _runs():
+        for row in run["rows"]:
+            if (other := yardstick(run, row)) and other is not row and other["preset"] == label:
+                figures = f"{other['rtf'] / row['rtf']:.2f}", f"{row['spread']:.0%}, {other['spread']:.0%}"
+                lines.append([_name(record), row["text"], row["preset"], _minute(row), _minute(other), *figures])
+    return markdown_table(lines)
+
+
+def release() -> str:
+    return _against(RELEASE, "With the release")
+
+
+def original() -> str:
+    return _against(RECIPE, "With the tuned original")
 
 
 def speed() -> str:
@@ -99,7 +144,9 @@ def reading() -> str:
     return markdown_table(lines)
 
 
-BLOCKS: dict[str, Callable[[], str]] = {f.__name__: f for f in (headline, speed, server, reading)}
+BLOCKS: dict[str, Callable[[], str]] = {
+    f.__name__: f for f in (headline, gpu, release, original, speed, server, reading)
+}
 BLOCKS |= {name: functools.partial(part, name) for name in PARTS}
 
 
@@ -107,7 +154,7 @@ def pages() -> dict[Path, str]:
     """What each page should say."""
     return {
         path: BLOCK.sub(lambda block: f"{block[1]}{BLOCKS[block[2]]()}\n{block[3]}", path.read_text(encoding="utf-8"))
-        for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+        for path in (ROOT / "README.md", RESULTS / "README.md", *sorted(ROOT.glob("docs/*.md")))
     }
 
 
@@ -115,7 +162,7 @@ def main() -> None:
     for path, text in pages().items():
         path.write_text(text, encoding="utf-8")
     panels = [(results.title(record["machine"]), run) for record, run in _runs()]
-    chart.draw(panels, ROOT / "docs/speed.png")
+    chart.draw(panels, RESULTS / "speed.png")
 
 
 if __name__ == "__main__":

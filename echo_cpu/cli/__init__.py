@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from .help import Command, Group
 from .terminal import reporting
 
 # Each names a module with a function `command`, or a Typer `app` of subcommands.
@@ -26,11 +27,15 @@ def _global_options(
     ] = False,
     debug: Annotated[bool, typer.Option("--debug", help="Show tracebacks. Goes with any command.")] = False,
 ) -> None:
-    """Echo-TTS voice-cloning text to speech, fast on a CPU."""
+    """Speak text in a cloned voice with Echo-TTS, on a CPU.
+
+    To try it with no download: echo-cpu say "Hello." --model demo -o hello.wav
+    """
 
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
+        cls=Group,
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
@@ -40,9 +45,11 @@ def build_app() -> typer.Typer:
     for name in COMMANDS:
         module = importlib.import_module(f".{name}", __name__)
         if hasattr(module, "app"):
-            app.add_typer(module.app, name=name)
+            for subcommand in module.app.registered_commands:
+                subcommand.cls = Command
+            app.add_typer(module.app, name=name, cls=Group)
         else:
-            app.command(name)(module.command)
+            app.command(name, cls=Command)(module.command)
     return app
 
 

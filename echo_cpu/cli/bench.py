@@ -12,7 +12,8 @@ from rich import box
 from rich.table import Table
 
 from ..bench.speed import chart, report, results
-from ..bench.speed.cases import OPPONENTS, plan_cases
+from ..bench.speed.answers import answers, verdict
+from ..bench.speed.cases import OPPONENTS, book_estimates, plan_cases
 from ..bench.speed.workload import TEXTS, made_up_voice
 from ..engine.lazy import check_lora
 from ..errors import InputError
@@ -31,19 +32,29 @@ def command(
     context: typer.Context,
     loading: ModelOptions,
     sampling: SamplingOptions,
+    quick: Annotated[bool, typer.Option("--quick", help="Estimate the times from a few seconds of work.")] = False,
     preset: Annotated[str | None, typer.Option(help="Presets, with commas. By default fast,clone-safe.")] = None,
-    texts: Annotated[str, typer.Option(help="Of short, medium, long and book, with commas.")] = "short,medium,long",
-    voice: Annotated[str | None, typer.Option(help="A voice or recording, encoded before timing starts.")] = None,
-    voice_seconds: Annotated[float | None, typer.Option(help="A made-up reference, for --model synthetic.")] = None,
-    repeats: Annotated[int, typer.Option(help="Rounds over all rows.")] = 3,
-    quick: Annotated[bool, typer.Option("--quick", help="Estimate from a few short passes.")] = False,
-    against: Annotated[str | None, typer.Option(help="upstream, or only its recipe or baseline.")] = None,
-    ablate: Annotated[bool, typer.Option("--ablate", help="Time each optimisation alone, then all.")] = False,
-    out: Annotated[Path | None, typer.Option(help="A folder for JSON, Markdown and a chart.")] = None,
+    texts: Annotated[str, typer.Option(help="Any of short, medium, long and book, with commas.")] = "short,medium,long",
+    voice: Annotated[str | None, typer.Option(help="A name from the library, or a recording to clone.")] = None,
+    voice_seconds: Annotated[
+        float | None, typer.Option(help="Use a made-up voice of this length. Only for --model synthetic.")
+    ] = None,
+    repeats: Annotated[int, typer.Option(help="How often each row is timed.")] = 3,
+    against: Annotated[
+        str | None,
+        typer.Option(help="Time Echo's original code too: as it is (baseline), tuned (recipe), or both (upstream)."),
+    ] = None,
+    ablate: Annotated[bool, typer.Option("--ablate", help="Time each optimisation alone, and then all.")] = False,
+    out: Annotated[Path | None, typer.Option(help="A folder for the figures as JSON, Markdown and a chart.")] = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Time this machine. `--model synthetic` needs no download, and `--device cpu,hybrid` compares the two."""
+    """Find how fast this machine speaks.
+
+    For an answer in a few minutes, with no download: echo-cpu bench --model synthetic --quick
+
+    To compare the CPU with the GPU, add: --device cpu,hybrid
+    """
     devices = _list("device", loading.device, DEVICES)
     presets = _list("preset", preset or "fast,clone-safe", tuple(DESCRIPTIONS)) if preset or not ablate else []
     chosen_texts = _list("texts", texts, tuple(TEXTS))
@@ -92,7 +103,7 @@ def command(
             if bars.disable:
                 terminal.messages.print(f"{time.strftime('%X')} {what}")
 
-        run = measure(setup, cases, 1 if quick else repeats, quick, show)
+        run = measure(setup, cases, book_estimates(cases, quick), 1 if quick else repeats, quick, show)
     typed = shlex.join(["echo-cpu", *context.obj])
     run = {"command": typed, "date": date.today().isoformat(), "no_gpu": no_gpu, **run}
 
@@ -103,7 +114,7 @@ def command(
         if not chart.can_draw():
             terminal.warn(f"The chart needs matplotlib: {chart.INSTALL}.")
     if as_json:
-        terminal.print_json({"machine": machine, **run, "verdict": report.verdict(run) or None})
+        terminal.print_json({"machine": machine, **run, "verdict": verdict(run) or None, "answers": answers(run)})
     else:
         _print(machine, run)
     if run["stopped"]:
@@ -140,6 +151,5 @@ def _print(machine: dict[str, Any], run: report.Run) -> None:
     terminal.results.print(f"{results.title(machine)}\n{report.method(run)}\n")
     terminal.results.print(table, crop=False)
     loaded = ", ".join(f"{seconds:.1f} s ({device})" for device, seconds in run["load_seconds"].items())
-    terminal.results.print(f"\nRTF is work over speech, loading apart: under 1 keeps up. Loading took {loaded}.")
-    if verdict := report.verdict(run):
-        terminal.results.print(verdict, style="bold")
+    terminal.results.print(f"\nRTF is the seconds of work for a second of speech. Loading took {loaded} more.\n")
+    terminal.results.print("\n".join(answers(run)), style="bold")

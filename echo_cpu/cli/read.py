@@ -24,15 +24,15 @@ def _tag(text: str, **more: Any) -> Any:
 
 @dataclass(frozen=True)
 class DocumentOptions:
+    chapters: Annotated[str | None, _part("Only these, by the numbers of --list-chapters.", metavar="2,4-6")] = None
+    body_only: Annotated[bool, _part("Leave out front and back matter, such as a licence.", "--body-only")] = False
+    notes: Annotated[bool, _part("Read footnotes and endnotes.")] = True
+    article: Annotated[bool, _part("Of a web page, read only the article.", "--article")] = False
+    code: Annotated[str, _part("What to do with blocks of code.", metavar="skip|speak")] = "skip"
     kind: Annotated[
         str | None, _part("text, markdown, html, mhtml, epub, pdf or docx. By default, as the file suggests.")
     ] = None
-    code: Annotated[str, _part("skip or speak blocks of code.")] = "skip"
     encoding: Annotated[str | None, _part("The encoding of a text file, where the default reads it wrongly.")] = None
-    article: Annotated[bool, _part("Of a web page, read only the article.", "--article")] = False
-    chapters: Annotated[str | None, _part("Only these, by the numbers of --list-chapters.", metavar="2,4-6")] = None
-    body_only: Annotated[bool, _part("Leave out front and back matter.", "--body-only")] = False
-    notes: Annotated[bool, _part("Read footnotes and endnotes.")] = True
     title: Annotated[str | None, _tag("By default the document's own.")] = None
     author: Annotated[str | None, _tag("By default the document's own.")] = None
     narrator: Annotated[str | None, _tag("By default the voice's name, marked as synthetic.")] = None
@@ -55,7 +55,12 @@ def command(
         bool, typer.Option("--list-chapters", help="Show the chapters and their lengths, without loading a model.")
     ] = False,
 ) -> None:
-    """Read documents aloud. After an interruption or an edit, the same command makes only what is missing."""
+    """Read a book, a script or a folder of documents aloud.
+
+    For example: echo-cpu read book.epub --voice me.wav -o book.m4b
+
+    After an interruption or an edit, the same command makes only what is missing.
+    """
     from ..echo import Echo
 
     arguments: dict[str, Any] = asdict(book) | options.arguments(sampling)

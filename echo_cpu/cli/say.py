@@ -13,6 +13,10 @@ from .speaking import SpeakingOptions
 from .terminal import messages, print_json, warn
 
 
+def _special(text: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="Other ways to speak", **more)
+
+
 @grouped
 def command(
     text: Annotated[str, typer.Argument(help="Text of any length, or - to read standard input.")],
@@ -20,14 +24,17 @@ def command(
     model: ModelOptions,
     sampling: SamplingOptions,
     raw: Annotated[
-        bool, typer.Option("--raw", help="One generation exactly as upstream makes it, with nothing added.")
+        bool, _special("Make up to 30 s exactly as Echo's original code does, with nothing added.", "--raw")
     ] = False,
     continue_from: Annotated[
-        str | None, typer.Option(help="Go on from the end of this recording, of up to 20 s.")
+        str | None, _special("Go on from the end of this recording, of up to 20 s.", metavar="FILE")
     ] = None,
-    transcript: Annotated[str | None, typer.Option(help="What the recording to continue says.")] = None,
+    transcript: Annotated[str | None, _special("What is said in the recording to continue.", metavar="TEXT")] = None,
 ) -> None:
-    """Speak a text."""
+    """Speak a text.
+
+    For example: echo-cpu say "Good morning." --voice me.wav -o morning.mp3
+    """
     from ..echo import Echo
     from ..reading.documents.loading import KINDS
 

@@ -37,11 +37,15 @@ def command(
     allow_host: Annotated[list[str] | None, _access("Also answer to this name. Can be repeated.")] = None,
     allow_origin: Annotated[list[str] | None, _access("Let pages from this origin call. Can be repeated.")] = None,
     voice: Annotated[
-        str | None, typer.Option(help="A library name or a recording, for requests with no voice or a stock one.")
+        str | None, typer.Option(help="A library name or a recording, for requests that name no voice of yours.")
     ] = None,
     preset: Preset = "auto",
-    pronunciations: Annotated[str | None, typer.Option(help="A file of lines such as: SQL = sequel")] = None,
-    queue: Annotated[int, typer.Option(help="Requests under way at once. More are told to try again.")] = Config.queue,
+    pronunciations: Annotated[
+        str | None, typer.Option(help="A file of lines such as: SQL = sequel", metavar="FILE")
+    ] = None,
+    queue: Annotated[
+        int, typer.Option(help="How many requests may be under way. More are told to try again.")
+    ] = Config.queue,
     model: ModelOptions,
 ) -> None:
     """Serve OpenAI's speech API, a web page and, on request, Home Assistant's protocol."""

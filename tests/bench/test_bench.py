@@ -13,6 +13,7 @@ from echo_cpu.engine.engine import Engine
 from echo_cpu.kernels.selfcheck import snr_db
 from echo_cpu.meter import Meter
 from echo_cpu.presets import PRESETS
+from echo_cpu.units import roughly
 from echo_cpu.weights.checkpoint import synthetic
 from tests.small import CODEC, DIT, latents
 
@@ -52,6 +53,7 @@ def test_the_book_is_read_as_its_ten_chunks_and_says_what_it_assumes(bench):
     assert row["audio_seconds"] == pytest.approx(1965 * 1.6 / 21.533, abs=0.1)
     assert row["total_seconds"] > sum(row["stages"].values())
     assert "1.6 frames a byte" in report.method(run) and "assumed to be foreseen" in report.method(run)
+    assert not run["book_estimates"] and "estimate" not in run["answers"][0]
     (estimate,) = bench("--json", "--texts", "book", "--preset", "clone-safe", "--quick")["rows"]
     assert estimate["audio_seconds"] == row["audio_seconds"]
 
@@ -94,20 +96,20 @@ def test_an_estimate_says_that_it_is_one(bench):
     assert "ESTIMATE" not in bench()
 
 
+@pytest.mark.parametrize("arguments", [["--quick"], [], ["--ablate", "--quick"]])
+def test_every_run_ends_with_how_long_a_book_takes(bench, arguments):
+    run = bench("--json", *arguments)
+    (book,) = (row for row in run["book_estimates"] if row["preset"] == "clone-safe")
+    assert (book["text"], len(book["repeats"])) == ("book", 3) and {row["text"] for row in run["rows"]} == {"short"}
+    assert f"a ten-hour book about {roughly(36_000 * book['rtf'])}. That is an estimate" in run["answers"][0]
+
+
 @pytest.mark.skipif(torch.cuda.is_available(), reason="has a GPU")
 def test_without_a_gpu_the_cpu_rows_come_with_the_reason(bench):
     run = bench("--json", "--quick", "--device", "cpu,hybrid")
     assert {row["device"] for row in run["rows"]} == {"cpu"}
     assert "hybrid mode could not run, because" in run["verdict"]
     assert "needs a GPU" in bench("--device", "hybrid", status=1)
-
-
-@pytest.mark.parametrize(("hybrid_rtf", "device"), [(0.2, "hybrid"), (0.95, "cpu"), (3, "cpu")])
-def test_verdict(hybrid_rtf, device):
-    rows = [
-        {"device": d, "text": "short", "preset": "fast", "rtf": rtf} for d, rtf in (("cpu", 1), ("hybrid", hybrid_rtf))
-    ]
-    assert report.verdict({"rows": rows, "warnings": []}).startswith(f"Use --device {device} here")
 
 
 def test_out_keeps_the_latest_run_of_each_command(bench, tmp_path):

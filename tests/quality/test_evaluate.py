@@ -8,7 +8,7 @@ import pytest
 
 from echo_cpu import Echo
 from echo_cpu.bench.quality.clips import ClipStore
-from echo_cpu.bench.quality.prompts import Prompt, built_in
+from echo_cpu.bench.quality.prompts import Prompt, built_in, for_a_quick_look
 from echo_cpu.bench.quality.rows import summarise
 from echo_cpu.bench.quality.run import Judge, evaluate, save
 from echo_cpu.bench.quality.speaking import Speaker
@@ -49,6 +49,21 @@ def test_the_command_marks_down_a_setting_that_cuts_words_off(tmp_path, capsys):
     assert "cannot rank" in results["recommendations"][0]["reason"]
     assert json.loads((tmp_path / "quality.json").read_text()) == results
     assert (tmp_path / "listen.html").read_text(encoding="utf-8").count("<figure data-label") == 10
+
+
+def test_a_quick_run_says_first_how_long_it_takes_and_ends_with_one_recommendation(tmp_path, run, monkeypatch):
+    monkeypatch.setattr("echo_cpu.listening.recognition.Transcriber", lambda name: DEAF)
+    command = ["evaluate", "--quick", "--limit", 1, "--model", "demo", "--threads", 1, "--out", tmp_path]
+    out, err = run(*command)
+    assert err.index("Clips to make: 4. That takes about") < err.index("Clips 1 to")
+    assert out.decode().count("cannot rank presets") == 1
+    results, err = run(*command, "--json")
+    assert "Clips to make" not in err
+    assert [(row["label"], row["voice"]) for row in results["rows"]] == [
+        (name, True) for name in ("baseline", "clone-safe", "quality", "fast")
+    ]
+    assert (tmp_path / "listen.html").read_text(encoding="utf-8").count("<figure data-label") == 4
+    assert [prompt.is_short for prompt in for_a_quick_look()] == [True] * 8
 
 
 def test_a_wrong_voice_is_marked_down(demo, store):
@@ -135,6 +150,8 @@ def test_the_page_holds_everything_and_keeps_text_as_text(demo, store, tmp_path)
         ("--seeds 0", "seeds"),
         ("--limit 0", "limit"),
         ("--voice-only", "needs a voice"),
+        ("--quick", "--quick needs a voice"),
+        ("--quick --preset turbo", "use --limit"),
         ("--voice absent.wav", "absent.wav"),
         ("--prompts absent.txt", "absent.txt"),
         ("--out a-file", "Cannot write"),

@@ -9,7 +9,7 @@ from echo_cpu.bench.quality.intervals import paired_difference
 from echo_cpu.bench.quality.prompts import Prompt
 from echo_cpu.bench.quality.rows import Scored, summarise
 from echo_cpu.bench.quality.variants import Comparison, Variant
-from echo_cpu.bench.quality.verdicts import AS_GOOD, UNCLEAR, WORSE, recommend, verdict
+from echo_cpu.bench.quality.verdicts import AS_GOOD, UNCLEAR, WORSE, recommend, recommend_from_few, verdict
 
 
 def scores(errors, rtf=1.0, likeness=None, seeds=1):
@@ -86,3 +86,24 @@ def test_each_ablation_reaches_say_with_its_own_settings():
         assert variant.label == name
         assert vars(variant.settings(True)) | {"preset": ""} == vars(settings) | {"preset": ""}
     assert len({settings for _, settings in ABLATIONS} | {baseline.settings(True)}) == len(ABLATIONS) + 1
+
+
+@pytest.mark.parametrize(
+    ("unlike", "prompts", "advised"),
+    [
+        ((), 8, "clone-safe"),
+        (("fast",), 8, "clone-safe"),
+        (("fast", "clone-safe"), 8, "quality"),
+        (("clone-safe", "quality"), 8, "baseline"),
+        (("clone-safe",), 4, None),
+    ],
+)
+def test_a_quick_run_keeps_the_default_unless_it_is_shown_to_be_worse(unlike, prompts, advised):
+    made = {
+        variant.label: scores([0] * prompts, 1 / (1 + place), [0.7 if variant.label in unlike else 0.9] * prompts)
+        for place, variant in enumerate(Comparison(quick=True).variants())
+    }
+    advice = recommend_from_few(rows(**made), demo=False)
+    assert advice.preset == advised
+    assert "o few" in advice.reason and "as good" not in advice.reason
+    assert not advised or all(name in advice.reason for name in unlike)

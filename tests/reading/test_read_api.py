@@ -88,7 +88,15 @@ def test_bad_input_is_refused_in_pythons_words_before_a_model_is_looked_for(argu
 
 
 def test_every_flag_and_every_setting_has_a_keyword():
-    flags = set(command.__annotations__) - {"source", "output", "voice", "dry_run", "list_chapters", "as_json"}
+    flags = set(command.__annotations__) - {
+        "source",
+        "output",
+        "voice",
+        "dry_run",
+        "list_chapters",
+        "as_json",
+        "help_all",
+    }
     assert flags - set(Echo.load.__annotations__) <= echo_cpu.ReadOptions.__annotations__.keys()
     assert (
         list(options.SamplingOptions.__annotations__) == list(asdict(SamplingOptions())) == list(asdict(Settings()))[1:]

@@ -73,6 +73,11 @@ def built_in() -> list[Prompt]:
     return [prompt for turn in zip_longest(*columns) for prompt in turn if prompt]
 
 
+def for_a_quick_look() -> list[Prompt]:
+    """Short ones, which are quickly made and lose their likeness first. Tongue twisters would test Whisper instead."""
+    return [prompt for prompt in built_in() if prompt.is_short and prompt.kind != "twister"]
+
+
 def from_file(path: Path) -> list[Prompt]:
     """One prompt a line. A repeated line counts once, since it would pass for more evidence."""
     name = repr(str(path))

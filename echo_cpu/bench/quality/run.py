@@ -18,7 +18,7 @@ from .rows import Row, Scored, summarise
 from .speaking import Speaker
 from .tables import Results
 from .variants import Comparison
-from .verdicts import DEMO_CAVEAT, recommend, verdict
+from .verdicts import DEMO_CAVEAT, recommend, recommend_from_few, verdict
 
 FIGURES, PAGE = "quality.json", "listen.html"
 
@@ -54,7 +54,7 @@ def evaluate(
     """`voices` holds a voice, None for no voice, or both. `on_clip` is called before each clip."""
     variants, done = comparison.variants(), count()
     total = len(voices) * len(variants) * len(prompts) * len(seeds)
-    demo = echo.engine.is_demo
+    demo, advise = echo.engine.is_demo, recommend_from_few if comparison.quick else recommend
     results: Results = {
         "format_version": FORMAT_VERSION,
         "model": echo.engine.checkpoint.description,
@@ -82,7 +82,7 @@ def evaluate(
             against = against or clips
             results["clips"] += [_entry(rows[-1], prompts.index(scored.prompt), scored) for scored in clips]
         results["rows"] += [{**asdict(row), "verdict": verdict(row)} for row in rows]
-        results["recommendations"].append(asdict(recommend(rows, demo=demo)))
+        results["recommendations"].append(asdict(advise(rows, demo=demo)))
     return results
 
 

@@ -26,10 +26,24 @@ class Speaker:
         self._settings = variant.settings(voice is not None)
         self._warm = False
 
+    def kept(self, text: str, seed: int) -> Clip | None:
+        return self._store.find(self._key(text, seed))
+
     def clip(self, text: str, seed: int) -> Clip:
+        if kept := self.kept(text, seed):
+            return kept
+        key = self._key(text, seed)
+        if not self._warm:
+            self._say(key, "Warm up.", steps=1, frames=32)
+            self._warm = True
+        clip, samples = self._say(key, text, seed=seed)
+        self._store.add(clip, samples)
+        return clip
+
+    def _key(self, text: str, seed: int) -> str:
+        """A clip holds its time too, so the machine and the compiler determine it as much as the model does."""
         engine = self._echo.engine
-        # A clip holds its time too, so the machine and the compiler determine it as much as the model does.
-        key = digest(
+        return digest(
             engine.dit_identity,
             engine.codec_identity,
             self._settings,
@@ -41,14 +55,6 @@ class Speaker:
             text,
             seed,
         )
-        if kept := self._store.find(key):
-            return kept
-        if not self._warm:
-            self._say(key, "Warm up.", steps=1, frames=32)
-            self._warm = True
-        clip, samples = self._say(key, text, seed=seed)
-        self._store.add(clip, samples)
-        return clip
 
     def _say(self, key: str, text: str, **options: Any) -> tuple[Clip, Samples]:
         start, engine = time.perf_counter(), self._echo.engine

@@ -35,7 +35,8 @@ def legend(results: Results) -> str:
     return (
         f"Each row: {clips} of {prompts}, {words}, heard by "
         f"{results['recogniser']}. Under a figure are its difference from {results['against']} and, with enough "
-        "prompts, the 95% interval of that difference. RTF is compute time over audio time. "
+        "prompts, the 95% interval of that difference. WER is the share of words that were heard wrongly. "
+        "Likeness is 1 for the very same recording. RTF is the seconds of work for a second of speech. "
         "Ran out counts the clips whose speech reached the end of its window."
     )
 

@@ -9,6 +9,7 @@ from ...presets import Settings, resolve
 from ..ablations import ABLATIONS, as_options
 
 DEFAULT_PRESETS = ("fast", "clone-safe", "turbo", "quality")
+QUICK_PRESETS = ("clone-safe", "quality", "fast")  # the default, the one to step up to, and the tempting one
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,13 @@ class Comparison:
     against: str = "baseline"
     ablate: bool = False
     changes: dict[str, Any] = field(default_factory=dict)
+    quick: bool = False
 
     def __post_init__(self) -> None:
+        if self.quick and (self.against != "baseline" or self.presets or self.changes or self.ablate):
+            raise InputError(
+                f"--quick holds {', '.join(QUICK_PRESETS)} against baseline. To choose, use --limit in its place."
+            )
         if self.ablate and (self.against != "baseline" or self.presets or self.changes):
             raise InputError(
                 "--ablate tries each optimisation on top of baseline. "
@@ -45,7 +51,7 @@ class Comparison:
         if self.ablate:
             return variants + [Variant(name, name, as_options(settings)) for name, settings in ABLATIONS]
         changed = "".join(f" {name}={value}" for name, value in self.changes.items())
-        for name in dict.fromkeys(self.presets or DEFAULT_PRESETS):
+        for name in dict.fromkeys(self.presets or (QUICK_PRESETS if self.quick else DEFAULT_PRESETS)):
             if name + changed != self.against:
                 variants.append(Variant(name, name + changed, {"preset": name, **self.changes}))
         return variants

@@ -17,6 +17,7 @@ DEMO_CAVEAT = (
     "The demo model needs no guidance and speaks at one fixed rate. "
     "These figures show that the tool works, and cannot rank the presets."
 )
+_DEMO_ADVICE = "The demo model cannot rank presets, so keep the default. Run this with --model base to test it."
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def recommend(rows: Sequence[Row], *, demo: bool) -> Recommendation:
         return Recommendation(against.voice, row.label if row else None, reason)
 
     if demo:
-        return answer(None, "The demo model cannot rank presets. Run this with --model base.")
+        return answer(None, _DEMO_ADVICE)
     if not others:
         return answer(None, f"Only {against.label} was run. Name others with --preset.")
     best = min([against, *(row for row in others if verdict(row) == AS_GOOD)], key=lambda row: row.rtf)
@@ -70,3 +71,29 @@ def recommend(rows: Sequence[Row], *, demo: bool) -> Recommendation:
     if unclear:
         return answer(None, too_small)
     return answer(against, f"Use {against.label}: nothing else was both faster and as good.")
+
+
+def recommend_from_few(rows: Sequence[Row], *, demo: bool) -> Recommendation:
+    """For the rows of a quick run, which can show that a preset is worse but never that it is as good.
+
+    So the default stands unless it is shown to be worse, and `fast` is never advised.
+    """
+    against, default, careful, fast = rows
+    if demo:
+        return Recommendation(against.voice, None, _DEMO_ADVICE)
+    if default.differences["wer"].low is None:
+        reason = f"So few prompts cannot show a difference. Keep {default.label}, or give more prompts."
+        return Recommendation(against.voice, None, reason)
+    best = next((row for row in (default, careful) if verdict(row) != WORSE), against)
+    sentences = [f"Use {best.label}."]
+    if worse := [row.label for row in (default, careful, fast) if verdict(row) == WORSE]:
+        sentences.append(f"With this voice, {against.label} was measurably better than {' and '.join(worse)}.")
+    if best is not against:
+        sentences.append(
+            f"In {best.clips} clips, {best.label} was not measurably worse than {against.label}, "
+            f"at {against.rtf / best.rtf:.1f} times its speed."
+        )
+    sentences.append(
+        "So few clips can show a large loss but not a small one, so compare them on the listening page too."
+    )
+    return Recommendation(against.voice, best.label, " ".join(sentences))

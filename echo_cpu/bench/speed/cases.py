@@ -1,16 +1,18 @@
 """Which rows a run of `bench` has."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from ...presets import PRESETS, resolve
 from ..ablations import ABLATIONS, ALL_FIVE
-from .workload import Case
+from .workload import BOOK, Case
 
 OPPONENTS = ("upstream", "recipe", "baseline")  # the first is both of the others
 RECIPE = "upstream recipe"
 JOINT = "upstream joint"  # the recipe with clone-safe's window, for a voice
 BASELINE = "upstream baseline"
+USUAL_PRESET = "clone-safe"  # what `read` uses, with a voice or without
 RELEASE = "release 269069f"  # a row of tools/bench_release.py
 
 
@@ -42,3 +44,13 @@ def plan_cases(
             if against in ("upstream", "baseline") or (against and device == "hybrid"):
                 cases.append(Case(BASELINE, text, device, PRESETS["baseline"], upstream=True))
     return list(dict.fromkeys(cases))
+
+
+def book_estimates(cases: Sequence[Case], quick: bool) -> list[Case]:
+    """What a run must estimate to say how long a book takes: nothing, if it times the book."""
+    presets = [case for case in cases if case.label in PRESETS and case.compile is None and not case.upstream]
+    if not quick and any(case.text == BOOK for case in presets):
+        return []
+    usual = PRESETS[USUAL_PRESET]
+    presets = presets or [Case(usual.preset, BOOK, case.device, usual) for case in cases]
+    return list(dict.fromkeys(replace(case, text=BOOK) for case in presets))

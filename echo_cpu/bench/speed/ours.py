@@ -3,7 +3,7 @@
 import io
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -66,9 +66,9 @@ class Ours:
             list(self.engine.decode(self._latents(20), settings))
 
     def run(self, case: Case, *, quick: bool = False) -> Timing:
-        measure = self._estimate if quick else self._read if case.text == BOOK else self._generate
+        measure = self._read if case.text == BOOK else self._generate
         with peak_memory() as peak:
-            timing = measure(case)
+            timing = self.estimate(case, TEXTS[case.text]) if quick else measure(case)
         return replace(timing, peak_bytes=peak[0], drops_silence=self.engine.drops_silence(case.settings))
 
     def _generate(self, case: Case) -> Timing:
@@ -84,9 +84,9 @@ class Ours:
         precision, seconds = self.engine.mixes.precision(case.settings), len(generation.latents) / FRAME_RATE
         return Timing(_work(meter), seconds, meter.passes, precision, first_audio, meter.retries, 0, meter.warnings)
 
-    def _estimate(self, case: Case) -> Timing:
+    def estimate(self, case: Case, texts: Sequence[str]) -> Timing:
         """Scale up one short pass and a few decoded frames, by their operation counts."""
-        texts, settings = TEXTS[case.text], case.settings
+        settings = case.settings
         probe = replace(settings, steps=1, cfg_min_t=0, cfg_max_t=0, frames=PROBE_FRAMES, drop_silence=False)
         sample = texts[len(texts) // 2]
         with self._metered(case) as meter:
@@ -101,7 +101,11 @@ class Ours:
         stages["sample"] = per_flop * sum(flops)
         stages["decode"] *= speech / PROBE_DECODED_FRAMES
         passes = len(texts) * guidance(settings, self.speaker is not None).passes(schedule(settings))
-        return Timing(stages, speech / FRAME_RATE, passes, self.engine.mixes.precision(settings), first_audio)
+        timing = Timing(stages, speech / FRAME_RATE, passes, self.engine.mixes.precision(settings), first_audio)
+        if case.device == "hybrid":  # the GPU samples each chunk but the first while the CPU decodes the one before
+            shorter, longer = sorted([stages["text"] + stages["sample"], stages["decode"]])
+            timing.total = longer + shorter / len(texts)
+        return timing
 
     def _read(self, case: Case) -> Timing:
         """From a document to a WAV file, as `read --no-cache` does. The pauses do not count as speech."""

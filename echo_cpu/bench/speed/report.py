@@ -1,6 +1,5 @@
-"""A run's figures as a table and a few sentences. No torch."""
+"""A run's figures as a table, and how they were taken. No torch."""
 
-import statistics
 from typing import Any
 
 from .cases import BASELINE, JOINT, RECIPE, RELEASE
@@ -9,7 +8,7 @@ from .workload import BOOK, FRAMES_PER_BYTE
 Run = dict[str, Any]
 Row = dict[str, Any]
 
-WORTHWHILE = 1.1  # a smaller lead is within the noise of most machines
+RANDOM_WEIGHTS = "full-size random"
 
 
 def yardstick(run: Run, row: Row) -> Row | None:
@@ -57,12 +56,12 @@ def method(run: Run) -> str:
         parts.append(f"Adapter: {lora['name']}, at the scale {lora['scale']:g}.")
     if run["estimate"]:
         parts.insert(0, "ESTIMATE, scaled up from a few short passes.")
-    if run["weights"] == "full-size random" or run["estimate"]:
+    if run["weights"] == RANDOM_WEIGHTS or run["estimate"]:
         lengths = {row["text"]: f"{row['audio_seconds']:.1f} s ({row['text']})" for row in run["rows"]}
         parts.append(f"Speech is assumed to end at {', '.join(lengths.values())}.")
         if BOOK in lengths:
             parts.append(f"The book's is {FRAMES_PER_BYTE} frames a byte, and its pauses are not counted.")
-    if run["weights"] == "full-size random" and any(row.get("drops_silence") for row in run["rows"]):
+    if run["weights"] == RANDOM_WEIGHTS and any(row.get("drops_silence") for row in run["rows"]):
         parts.append("Where silence is dropped, the end is assumed to be foreseen after two steps, with no retry.")
     if run["reference_seconds"]:
         parts.append(f"With a reference of {run['reference_seconds']:.0f} s, already encoded.")
@@ -71,20 +70,3 @@ def method(run: Run) -> str:
     if run.get("stopped"):
         parts.append("The run was stopped early, so some rows lack repeats or are missing.")
     return " ".join(parts)
-
-
-def verdict(run: Run) -> str:
-    """One sentence on which device to use."""
-    ours = {(r["device"], r["text"], r["preset"]): r["rtf"] for r in run["rows"] if "upstream" not in r["preset"]}
-    ratios = [
-        rtf / ours["hybrid", *key[1:]] for key, rtf in ours.items() if key[0] == "cpu" and ("hybrid", *key[1:]) in ours
-    ]
-    if run.get("no_gpu"):
-        return f"Use --device cpu here: hybrid mode could not run, because {run['no_gpu']}."
-    if not ratios:
-        return ""
-    if any(warning.startswith("The GPU") for warning in run["warnings"]):
-        return "Use --device cpu here: the GPU failed during the run, so the hybrid rows do not show its speed."
-    ratio = statistics.geometric_mean(ratios)
-    device = "hybrid" if ratio > WORTHWHILE else "cpu"
-    return f"Use --device {device} here: hybrid mode ran at {ratio:.2f} times the CPU's speed."

@@ -10,7 +10,8 @@ from typing import Any
 from ...errors import InputError
 from ...storage.files import replacing
 from . import chart
-from .report import Run, markdown_table, method, table, verdict
+from .answers import answers
+from .report import Run, markdown_table, method, table
 
 FORMAT_VERSION = 1
 _INSTRUCTIONS = {
@@ -71,7 +72,7 @@ def title(machine: dict[str, Any]) -> str:
 
 def describe(run: Run) -> str:
     """A run as Markdown."""
-    parts = [f"    {run['command']}", method(run), markdown_table(table(run)), *run["warnings"], verdict(run)]
+    parts = [f"    {run['command']}", method(run), markdown_table(table(run)), *run["warnings"], " ".join(answers(run))]
     return "\n\n".join(filter(None, parts))
 
 

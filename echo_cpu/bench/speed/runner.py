@@ -20,8 +20,12 @@ from ...kernels.threads import thread_count
 from ...voices.voice import Voice
 from ...weights.checkpoint import synthetic
 from . import theirs
+from .conditions import OtherPrograms, describe_conditions
 from .ours import Ours
+from .report import RANDOM_WEIGHTS
 from .workload import Case, Timing
+
+ESTIMATE_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -51,38 +55,53 @@ class Setup:
 
 
 def measure(
-    setup: Setup, cases: Sequence[Case], repeats: int, quick: bool, on_progress: Callable[[str, int, int], None]
+    setup: Setup,
+    cases: Sequence[Case],
+    estimated: Sequence[Case],
+    repeats: int,
+    quick: bool,
+    on_progress: Callable[[str, int, int], None],
 ) -> dict[str, Any]:
-    """The rows, and what else is known about the run."""
+    """The rows, and what else is known about the run. `estimated` are the cases of its `book_estimates`."""
     ours = {
         device: Ours(setup.open(device), setup.voice, setup.seed) for device in dict.fromkeys(c.device for c in cases)
     }
     first = next(iter(ours.values()))
     timings: dict[Case, list[Timing]] = {}
-    turns, stopped = [*cases] * repeats, False
+    estimates: dict[Case, list[Timing]] = {}
+    turns = [(case, timings) for case in cases] * repeats + [(case, estimates) for case in estimated] * ESTIMATE_ROUNDS
+    others, stopped = OtherPrograms(), False
 
     with _upstream_process(setup, first) if any(case.upstream for case in cases) else nullcontext() as call:
 
-        def timed(case: Case) -> Timing:
-            return call(theirs.run, case) if call and case.upstream else ours[case.device].run(case, quick=quick)
+        def timed(case: Case, quick: bool) -> Timing:
+            if call and case.upstream:
+                return call(theirs.run, case)
+            with others.watching():
+                return ours[case.device].run(case, quick=quick)
 
         try:
-            for i, case in enumerate(turns):
+            for i, (case, kept) in enumerate(turns):
                 name = f"{case.label} ({case.device}, {case.text} text)"
-                if case not in timings:
+                if case not in kept:
                     on_progress(f"Warming up {name}", i, len(turns))
                     call(theirs.warm_up, case) if call and case.upstream else ours[case.device].warm_up(case)
                 on_progress(f"Timing {name}", i, len(turns))
-                timing = timed(case)
+                timing = timed(case, quick or kept is estimates)
                 if not timing.audio_seconds:
                     raise EchoError(f"{case.label} made no speech of the {case.text} text. Try another --seed.")
-                timings.setdefault(case, []).append(timing)
+                kept.setdefault(case, []).append(timing)
         except KeyboardInterrupt:  # a run can take an hour, so what it has measured is kept
             if not timings:
                 raise
             stopped = True
 
-    return describe_run(setup, ours, timings) | {"estimate": quick, "stopped": stopped}
+    return describe_run(setup, ours, timings) | {
+        "estimate": quick,
+        "stopped": stopped,
+        "book_estimates": [_row(case, repeated) for case, repeated in estimates.items()],
+        "conditions": describe_conditions(setup.precision, first.engine.placement.choice, others),
+    }
 
 
 def describe_run(setup: Setup, ours: dict[str, Ours], timings: dict[Case, list[Timing]]) -> dict[str, Any]:
@@ -90,7 +109,7 @@ def describe_run(setup: Setup, ours: dict[str, Ours], timings: dict[Case, list[T
     fallbacks = [line for each in ours.values() for line in each.engine.placement.fallbacks]
     warnings = [line for repeated in timings.values() for timing in repeated for line in timing.warnings]
     return {
-        "weights": "full-size random" if setup.model == "synthetic" else setup.model,
+        "weights": RANDOM_WEIGHTS if setup.model == "synthetic" else setup.model,
         "lora": setup.lora and {"name": setup.lora, "scale": setup.lora_scale},
         "arithmetic": next(iter(ours.values())).engine.placement.cpu.description,
         "estimate": False,

@@ -1,0 +1,137 @@
+"""What a run's figures mean for someone who wants a book read, in sentences. No torch."""
+
+import statistics
+
+from ...units import roughly
+from .cases import USUAL_PRESET
+from .report import RANDOM_WEIGHTS, Row, Run
+from .workload import BOOK
+
+LEAST_NOISE = 0.1  # a smaller lead is within the noise of most machines, however well the rounds agree
+BOOK_SECONDS = 10 * 3600
+
+
+def book_rows(run: Run) -> list[Row]:
+    """This version's rows for the book: estimated ones if the run has those, and otherwise the timed ones."""
+    return run.get("book_estimates") or [row for row in _ours(run) if row["text"] == BOOK]
+
+
+def answers(run: Run) -> list[str]:
+    """How long speech takes, whether it keeps up, how far to trust that, which device to use, and what would help."""
+    if not (rows := book_rows(run)):
+        return list(filter(None, [verdict(run)]))
+    main = min(rows, key=lambda row: (row["device"] != "cpu", row["preset"] != USUAL_PRESET))
+    others = [row for row in rows if row["device"] == main["device"] and row is not main]
+    sentences = [
+        _length(main, is_estimate=bool(run["estimate"] or run.get("book_estimates"))),
+        _keeping_up(main),
+        *(_compared(row, main) for row in others),
+        *_doubts(run, main),
+        verdict(run),
+        _help(run, main),
+    ]
+    return list(filter(None, sentences))
+
+
+def verdict(run: Run) -> str:
+    """One sentence on which device to use."""
+    if run.get("no_gpu"):
+        return f"Use --device cpu here: hybrid mode could not run, because {run['no_gpu']}."
+    if not (pairs := _device_pairs(run)):
+        return ""
+    if _gpu_failed(run):
+        return "Use --device cpu here: the GPU failed during the run, so the hybrid rows do not show its speed."
+    if (gain := _gain(pairs)) is None:
+        return "Use --device cpu here: hybrid mode's speed is within the noise of the CPU's."
+    return f"Use --device {'hybrid' if gain > 1 else 'cpu'} here: hybrid mode ran at {gain:.2f} times the CPU's speed."
+
+
+def _ours(run: Run) -> list[Row]:
+    return [row for row in run["rows"] if not row["preset"].startswith(("upstream", "release", "+", "all five"))]
+
+
+def _noise(*rows: Row) -> float:
+    return max(LEAST_NOISE, *(row.get("spread") or 0 for row in rows))
+
+
+def _gain(pairs: list[tuple[Row, Row]]) -> float | None:
+    """How many times as fast as the first of each pair the second is. None if that is within the noise."""
+    gain = statistics.geometric_mean(first["rtf"] / second["rtf"] for first, second in pairs)
+    return gain if max(gain, 1 / gain) > 1 + _noise(*(row for pair in pairs for row in pair)) else None
+
+
+def _device_pairs(run: Run) -> list[tuple[Row, Row]]:
+    rows = book_rows(run) or _ours(run)
+    hybrid = {(row["text"], row["preset"]): row for row in rows if row["device"] == "hybrid"}
+    cpu = {(row["text"], row["preset"]): row for row in rows if row["device"] == "cpu"}
+    return [(cpu[key], hybrid[key]) for key in cpu if key in hybrid]
+
+
+def _gpu_failed(run: Run) -> bool:
+    return any(warning.startswith("The GPU") for warning in run["warnings"])
+
+
+def _is_busy(run: Run) -> bool:
+    conditions = run.get("conditions")
+    return bool(conditions and conditions["other_cores"] >= max(0.3, LEAST_NOISE * conditions["threads"]))
+
+
+def _length(row: Row, *, is_estimate: bool) -> str:
+    place = "in hybrid mode" if row["device"] == "hybrid" else "on this CPU"
+    return (
+        f"With {row['preset']} {place}, a minute of speech takes about {roughly(60 * row['rtf'])}, "
+        f"and a ten-hour book about {roughly(BOOK_SECONDS * row['rtf'])}."
+    ) + f" That is an estimate; --texts {BOOK} without --quick measures it." * is_estimate
+
+
+def _keeping_up(row: Row) -> str:
+    if abs(row["rtf"] - 1) <= _noise(row):
+        return "It is too close to tell whether it keeps up with live speech, so expect some gaps with --play."
+    if row["rtf"] < 1:
+        return "It keeps up with live speech."
+    return "It does not keep up with live speech, so make a file and play that."
+
+
+def _compared(row: Row, main: Row) -> str:
+    if (gain := _gain([(main, row)])) is None:
+        return f"The speed of {row['preset']} is within the noise of that."
+    return f"With {row['preset']}, a minute takes about {roughly(60 * row['rtf'])} ({gain:.2f} times the speed)."
+
+
+def _doubts(run: Run, main: Row) -> list[str]:
+    doubts = []
+    if run["weights"] not in (RANDOM_WEIGHTS, "base"):
+        doubts.append(
+            f"This is the speed of the model {run['weights']}. For the published size, use --model synthetic."
+        )
+    if _is_busy(run):
+        cores = run["conditions"]["other_cores"]
+        doubts.append(f"The machine was busy: other programs kept {cores:.1f} cores working, so these times are long.")
+    if main["spread"] is None:
+        doubts.append("There was only one round, so the noise is unknown.")
+    elif main["spread"] > LEAST_NOISE:
+        doubts.append(f"The rounds disagree by {main['spread']:.0%}, so the times are rough.")
+    return doubts
+
+
+def _help(run: Run, main: Row) -> str:
+    """The first remedy that applies. Those that usually gain most come first."""
+    if not (conditions := run.get("conditions")):
+        return ""
+    pairs = [] if _gpu_failed(run) else _device_pairs(run)
+    on_cpu = main["device"] == "cpu"
+    remedies = {
+        "--device hybrid": pairs and (_gain(pairs) or 1) > 1,
+        "building the native kernels, which `echo-cpu info` explains": conditions["lacks_kernels"],
+        "leaving out --precision": on_cpu and conditions["precision"] not in ("auto", "int8"),
+        f"using all {conditions['cores']} cores, with --threads {conditions['cores']}": (
+            conditions["threads"] < conditions["cores"]
+        ),
+        "closing the other programs": _is_busy(run),
+        "plugging the laptop in": conditions["on_battery"],
+        "the GPU, perhaps: --device cpu,hybrid compares the two": on_cpu and conditions["has_gpu"] and not pairs,
+    }
+    if remedy := next((remedy for remedy, applies in remedies.items() if applies), None):
+        return f"What would help most is {remedy}."
+    more = "more cores, or a GPU" if on_cpu and not pairs else "a faster machine"
+    return f"Nothing in the set-up holds it back. What would help most is {more}."
