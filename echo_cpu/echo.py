@@ -2,10 +2,12 @@
 
 import gc
 import os
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
+from .cluster.extra import require_extra
 from .engine.lazy import EngineOptions, LazyEngine
 from .pipeline.caching import encoded
 from .pipeline.options import SpeechOptions, check_known
@@ -162,8 +164,8 @@ class Echo:
             voice: A `Voice`, or anything that `voice` takes. Without one, the opening's speaker reads all the rest.
             options: Such as `preset`, `subtitles`, `redo` and `verify`. `ReadOptions` explains each.
         """
-        check_known(options, ReadOptions)
-        return read(source, Reader(self._engine, output, voice, options))
+        with self._reader(output, voice, options) as reader:
+            return read(source, reader)
 
     def plan(
         self,
@@ -173,8 +175,19 @@ class Echo:
         **options: Unpack[ReadOptions],
     ) -> Outline:
         """Return what `read` would speak with the same arguments. It writes nothing and loads no weights."""
+        with self._reader(output, voice, options) as reader:
+            return outline(source, reader)
+
+    def _reader(
+        self, output: Destination, voice: VoiceSource | None, options: ReadOptions
+    ) -> AbstractContextManager[Reader]:
         check_known(options, ReadOptions)
-        return outline(source, Reader(self._engine, output, voice, options))
+        if options.get("cluster") is None:
+            return nullcontext(Reader(self._engine, output, voice, options))
+        require_extra()
+        from .cluster.reader import ClusterReader
+
+        return ClusterReader(self._engine, output, voice, options)
 
 
 def plan(source: DocumentSource, voice: VoiceSource | None = None, **options: Unpack[ReadOptions]) -> Outline:

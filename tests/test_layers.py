@@ -15,6 +15,7 @@ LAYERS = [
     ("cli",),
     ("server", "bench"),
     ("echo",),
+    ("cluster",),
     ("reading",),
     ("listening",),
     ("pipeline",),
@@ -28,7 +29,7 @@ LAYERS = [
     ("presets", "meter"),
     ("errors", "units"),
 ]
-WITHOUT_TORCH = ("echo", "reading", "pipeline", "voices", "text", "audio", "storage")
+WITHOUT_TORCH = ("echo", "cluster", "reading", "pipeline", "voices", "text", "audio", "storage")
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 
 

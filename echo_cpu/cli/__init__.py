@@ -12,7 +12,7 @@ from .help import Command, Group
 from .terminal import reporting
 
 # Each names a module with a function `command`, or a Typer `app` of subcommands.
-COMMANDS = ("say", "read", "serve", "voices", "cache", "bench", "evaluate", "info")
+COMMANDS = ("say", "read", "serve", "cluster", "voices", "cache", "bench", "evaluate", "info")
 
 
 def _show_version(asked: bool) -> None:

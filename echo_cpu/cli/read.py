@@ -54,6 +54,10 @@ def command(
     list_chapters: Annotated[
         bool, typer.Option("--list-chapters", help="Show the chapters and their lengths, without loading a model.")
     ] = False,
+    cluster: Annotated[
+        str | None,
+        typer.Option(help="Make the chunks on a Dask cluster: its address, or a join file.", metavar="ADDRESS_OR_FILE"),
+    ] = None,
 ) -> None:
     """Read a book, a script or a folder of documents aloud.
 
@@ -63,7 +67,7 @@ def command(
     """
     from ..echo import Echo
 
-    arguments: dict[str, Any] = asdict(book) | options.arguments(sampling)
+    arguments: dict[str, Any] = asdict(book) | options.arguments(sampling) | {"cluster": cluster}
     tts, document = Echo.lazy(**asdict(model)), sys.stdin.buffer if source == "-" else source
     if dry_run or list_chapters:
         outline = tts.plan(document, **arguments)

@@ -20,6 +20,7 @@ _DOING = {
     "voice": "Encoding the voice",
     "sample": "Sampling",
     "decode": "Decoding",
+    "wait": "Waiting for a worker",
 }
 _LOG_SECONDS = 60  # between lines of progress where there is no terminal for a bar
 
@@ -36,6 +37,8 @@ def showing_progress() -> Iterator[Callable[[Progress], None]]:
         doing = _DOING.get(progress.stage, progress.stage)
         if progress.chunks > 1 and progress.stage in ("sample", "decode"):
             doing = f"Chunk {progress.chunk} of {progress.chunks}"
+        if progress.workers:
+            doing += f" ({progress.workers} worker{'s' * (progress.workers > 1)})"
         left = "" if progress.seconds_left is None else f"about {duration(progress.seconds_left)} left"
         is_calibrating = progress.stage == "calibrate"
         done = progress.stage_fraction if is_calibrating else progress.fraction

@@ -90,6 +90,17 @@ def in_16_bits(samples: Samples) -> Samples:
     return np.divide(whole, _FULL_SCALE, dtype=np.float32)
 
 
+def as_flac(samples: Samples) -> bytes:
+    """Of samples that are already `in_16_bits`."""
+    flac = io.BytesIO()
+    soundfile.write(flac, (samples * _FULL_SCALE).astype(np.int16), SAMPLE_RATE, format="FLAC")
+    return flac.getvalue()
+
+
+def from_flac(flac: bytes) -> Samples:
+    return soundfile.read(io.BytesIO(flac), dtype="float32")[0]
+
+
 class SoundCache:
     """Decoded speech, as FLAC."""
 
@@ -98,16 +109,23 @@ class SoundCache:
 
     def decoded(self, latents: Latents, tiles: Iterable[Samples]) -> Iterator[Samples]:
         """`tiles` are the 16-bit samples of `latents`, and are read only if those are not in the cache."""
-        engine, settings = self._engine, self._settings
-        key = digest(ALGORITHM_VERSION, engine.codec_identity, settings.fp32_codec, settings.int8, latents)
-        if entry := self._cache.get("sound", key):
-            yield soundfile.read(io.BytesIO(entry.arrays[0].tobytes()), dtype="float32")[0]
+        if entry := self._cache.get("sound", self._key(latents)):
+            yield from_flac(entry.arrays[0].tobytes())
             return
-        if entry := self._cache.first("audio", old_keys.audio_keys(engine, settings, latents)):
+        if entry := self._cache.first("audio", old_keys.audio_keys(self._engine, self._settings, latents)):
             tiles = [in_16_bits(entry.arrays[0])]
-        kept, flac = [], io.BytesIO()
+        kept = []
         for tile in tiles:
-            kept.append((tile * _FULL_SCALE).astype(np.int16))
+            kept.append(tile.copy())
             yield tile
-        soundfile.write(flac, np.concatenate(kept), SAMPLE_RATE, format="FLAC")
-        self._cache.put("sound", key, [np.frombuffer(flac.getvalue(), np.uint8)])
+        self.put(latents, as_flac(np.concatenate(kept)))
+
+    def has(self, latents: Latents) -> bool:
+        return self._cache.has("sound", self._key(latents))
+
+    def put(self, latents: Latents, flac: bytes) -> None:
+        self._cache.put("sound", self._key(latents), [np.frombuffer(flac, np.uint8)])
+
+    def _key(self, latents: Latents) -> str:
+        settings = self._settings
+        return digest(ALGORITHM_VERSION, self._engine.codec_identity, settings.fp32_codec, settings.int8, latents)

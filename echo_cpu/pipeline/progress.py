@@ -23,13 +23,15 @@ class Progress(_Fields):
     Attributes:
         fraction: Of the whole text, from 0 to 1. It never falls.
         seconds_left: An estimate, or None until some work has been timed.
-        stage: `load`, `calibrate`, `voice`, `sample` or `decode`.
+        stage: `load`, `calibrate`, `voice`, `sample` or `decode`. On a cluster without workers it is `wait`.
         chunk: The one that is being spoken, counted from 1.
         chunks: How many there are.
         stage_fraction: Of this stage's present task. It is not among the five items that a `Progress` unpacks to.
+        workers: How many are ready, on a cluster, and otherwise None. It is not among those items either.
     """
 
     stage_fraction: float = 0.0
+    workers: int | None = None
 
 
 class Tracker:

@@ -49,6 +49,7 @@ class Stream:
     """
 
     sample_rate = SAMPLE_RATE
+    _narration_type = Narration
 
     def __init__(
         self,
@@ -65,7 +66,8 @@ class Stream:
         self._tracker = Tracker(costs, request.on_progress)
         self._meter = Meter(self._tracker.advance, warnings=list(request.warnings))
         cache = (cache or Cache()) if request.caches_chunks else None
-        self._narration = Narration(engine, request, state or ReadingState(first_opening(request)), cache, listener)
+        state = state or ReadingState(first_opening(request))
+        self._narration = self._narration_type(engine, request, state, cache, listener)
         self._overlap = engine.placement.device == "hybrid" if overlap is None else overlap
         self.timeline: list[Spoken] = []  # the chunks so far
         self.finished = False  # by reaching the end, failing or being closed

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import TypedDict
+from typing import Any, Protocol, TypedDict
 
 from ..pipeline.options import RequestOptions, SpeechOptions
 from .chapters import ChapterChoice
@@ -10,6 +10,12 @@ from .documents.document import CodeBlocks
 from .documents.loading import Kind
 from .repairs import Moment
 from .results import DocumentStats
+
+
+class DaskClient(Protocol):
+    """Stands for `distributed.Client`, which need not be installed."""
+
+    def scheduler_info(self) -> Any: ...
 
 
 class OutputOptions(TypedDict, total=False):
@@ -58,5 +64,7 @@ class ReadOptions(RequestOptions, OutputOptions, total=False):
     """The narrator in the file's tags. By default the voice's name, marked as synthetic."""
     cover: str | os.PathLike[str] | bytes | None
     """A picture for the file, in place of the document's own."""
+    cluster: str | os.PathLike[str] | DaskClient | None
+    """Make the chunks on a Dask cluster: its scheduler's address, a join file or a `Client`."""
     on_document: Callable[[DocumentStats], None] | None
     """Called as each document is finished."""

@@ -5,13 +5,14 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..audio.tags import Tags
 from ..engine.lazy import LazyEngine
 from ..errors import InputError, option
 from ..pipeline.caching import ModelKeys
 from ..pipeline.options import SpeechOptions
+from ..pipeline.reading_state import ReadingState
 from ..pipeline.request import Request
 from ..pipeline.roles import Roles
 from ..pipeline.speech import Stats
@@ -31,6 +32,9 @@ from .output import Destination, Output, is_file_object
 from .pace import Pace
 from .recording import Track, record
 from .repairs import Repairs, Timeline
+
+if TYPE_CHECKING:
+    from ..engine.engine import Engine
 
 log = logging.getLogger(__name__)
 
@@ -102,7 +106,7 @@ class Reader:
 
             # First, since a missing extra should not wait for a download of 7.5 GB.
             self._listener = WhisperJudge(self.options.get("whisper"))
-        self._engine.get()
+        self._opened()
 
     def say(self, text: str) -> Stats:
         output, request = self.check(Output.of(self.destination, self.options)), self.request(text)
@@ -118,7 +122,7 @@ class Reader:
         """The number of each chunk is added to `finished` as it ends."""
         (request, name, tracks), redone, cache = task, self.redone(task), Cache()
         self.load()
-        engine, pace, chunks = self._engine.get(), self._pace(request, cache), request.plan.chunks
+        engine, pace, chunks = self._opened(), self._pace(request, cache), request.plan.chunks
         request.caches_chunks &= name is not None
 
         def on_chunk() -> None:
@@ -136,7 +140,7 @@ class Reader:
             _tell_of_retakes(redone, zip(numbers, spoken, strict=True), track.output.path)
 
         with nullcontext() if name is None else History(name, request, cache).continuing(redone.values()) as state:
-            stream = Stream(engine, request, cache=cache, state=state, listener=self._listener)
+            stream = self._stream(request, cache, state)
             record(stream, chunks, tracks, on_chunk, on_track)
         return stream.stats
 
@@ -147,8 +151,18 @@ class Reader:
         state = History(task.name, task.request, cache).foreseen(redone.values())
         return self._pace(task.request, cache).seconds_left(state)
 
+    def _opened(self) -> "Engine":
+        return self._engine.get()
+
+    def _stream(self, request: Request, cache: Cache, state: ReadingState | None) -> Stream:
+        return Stream(self._opened(), request, cache=cache, state=state, listener=self._listener)
+
+    def _way(self) -> object:
+        """What decides the pace, beside the request."""
+        return self._engine.options, bool(self.options.get("verify"))
+
     def _pace(self, request: Request, cache: Cache) -> Pace:
-        return Pace(request, (self._engine.options, bool(self.options.get("verify"))), cache)
+        return Pace(request, self._way(), cache)
 
     def _timeline(self, task: Task, track: Track, cache: Cache) -> Timeline | None:
         """A chapter's own file has the times of a reading of that chapter alone."""

@@ -1,0 +1,106 @@
+"""The functions that Dask runs on a worker. `reading` is a random name for one call of `Echo.read`."""
+
+import logging
+import os
+import pickle
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+from distributed import Status, Worker, get_worker
+from distributed.utils import sync
+
+from ..errors import Cancelled, EchoError, InputError, NoSpeech, first_line, naming_flags
+from ..meter import Meter
+from ..storage.cache import digest
+from ..units import duration
+from .tasks import Done, Failed, Speak, Task, Terms
+from .version import code_version
+from .worker_model import WorkerModel, worker_models
+
+if TYPE_CHECKING:
+    from ..engine.engine import Engine
+
+log = logging.getLogger(__name__)
+
+# An admitted worker has one of this Dask resource and every job takes one, so jobs run one at a time.
+RESOURCE = "echo-cpu"
+TERMS, ADAPTER = "terms", "adapter"  # the supplies beside voices
+
+_locks: WeakKeyDictionary[Worker, threading.Lock] = WeakKeyDictionary()
+
+
+def supply_key(reading: str, worker: str, name: str) -> str:
+    """Each worker's copy has a key of its own, since Dask would drop spare copies of one key."""
+    return f"supply-{digest(reading, worker, name)}"
+
+
+def admit(version: str, reading: str) -> str | None:
+    """Load the leader's model, or return the reason why this worker cannot serve.
+
+    Leaders of every version call this, so its name and its arguments must stay as they are.
+    """
+    worker = get_worker()
+    try:
+        if version != code_version():
+            raise EchoError(f"it has echo-cpu {code_version()}, and the leader has {version}")
+        with _serving(worker, reading) as (engine, terms, _):
+            engine.prepare(terms.settings)
+            engine.drops_silence(terms.settings)
+            sync(worker.loop, worker.set_resources, **{RESOURCE: 1})
+    except Exception as error:
+        log.warning("This worker cannot serve a reading: %s.", _reason(error))
+        return _reason(error)
+    log.info("Ready for a reading with %s.", engine.checkpoint.description)
+    return None
+
+
+def perform(reading: str, task: Task, voice: str | None) -> Done | Failed:
+    """A job comes without its speaker, which is the supply that `voice` names."""
+    worker = get_worker()
+    try:
+        with _serving(worker, reading) as (engine, terms, meter):
+            if voice and isinstance(task, Speak):
+                task = Speak(replace(task.job, speaker=_supply(worker, reading, voice)))
+            start = time.perf_counter()
+            try:
+                value = task(engine)
+            except NoSpeech as error:
+                return Failed(worker.contact_address, str(error), error)
+            except InputError as error:
+                return Failed(worker.contact_address, str(error), InputError(f"In {task.subject}: {error}"))
+            seconds, precision = time.perf_counter() - start, engine.mixes.precision(terms.settings)
+    except Exception as error:
+        log.warning("A job has failed: %s.", _reason(error))
+        return Failed(worker.contact_address, _reason(error))
+    log.info("Finished a job in %s.", duration(seconds))
+    return Done(value, worker.contact_address, seconds, precision, meter.passes, meter.retries, meter.warnings)
+
+
+@contextmanager
+def _serving(worker: Worker, reading: str) -> Iterator[tuple["Engine", Terms, Meter]]:
+    def stop_if_closing(*_: object) -> None:
+        if worker.status in (Status.closing, Status.closed):
+            raise Cancelled("the worker is closing")
+
+    terms: Terms = _supply(worker, reading, TERMS)
+    model = worker_models.setdefault(worker, WorkerModel(model=os.environ.get("ECHO_CPU_MODEL") or None))
+    # The lock keeps one reading's admission from loading a model in the middle of another reading's job.
+    with (
+        _locks.setdefault(worker, threading.Lock()),
+        naming_flags(terms.names_flags),
+        Meter(stop_if_closing).active() as meter,
+    ):
+        yield model.engine(terms, lambda: _supply(worker, reading, ADAPTER)), terms, meter
+
+
+def _supply(worker: Worker, reading: str, name: str) -> Any:
+    return pickle.loads(worker.data[supply_key(reading, worker.contact_address, name)])
+
+
+def _reason(error: Exception) -> str:
+    return str(error).rstrip(".") if isinstance(error, EchoError) else f"{type(error).__name__}: {first_line(error)}"
