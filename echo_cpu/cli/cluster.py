@@ -79,5 +79,9 @@ def _run(serving: Coroutine[None, None, None]) -> None:
         signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(task.cancel))
         await task
 
-    with suppress(KeyboardInterrupt, asyncio.CancelledError):
-        asyncio.run(until_terminated())
+    earlier = signal.getsignal(signal.SIGTERM)
+    try:
+        with suppress(KeyboardInterrupt, asyncio.CancelledError):
+            asyncio.run(until_terminated())
+    finally:
+        signal.signal(signal.SIGTERM, earlier)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import distributed
-from distributed.comm import get_address_host_port, unparse_host_port
+from distributed.comm import get_address_host, get_address_host_port, unparse_host_port
 from distributed.utils import get_ip
 
 from ..errors import EchoError, first_line
@@ -75,9 +75,10 @@ async def run_worker(path: Path, model: WorkerModel, port: int = 0) -> None:
     joined, port = JoinFile.read(path), check_range("port", port, 0, 65535)
     while True:
         await _reach(ClusterAddress(path))
+        host = get_ip(get_address_host(joined.address))  # or it would listen on every network
         # The model checks for itself that it fits. Dask's own limit would pause a worker that holds it.
         worker = _Worker(
-            joined.address, security=joined.security, port=port, nthreads=1, memory_limit=0, death_timeout=60
+            joined.address, security=joined.security, host=host, port=port, nthreads=1, memory_limit=0, death_timeout=60
         )
         worker_models[worker] = model
         try:

@@ -20,6 +20,7 @@ STRIKES = 3  # jobs in a row that a worker may fail and others then finish, befo
 
 @dataclass
 class _Member:
+    ticket: str = field(default_factory=lambda: uuid.uuid4().hex)
     supplies: dict[str, Future[Any]] = field(default_factory=dict)  # by name
     admission: Call | None = None
     is_ready: bool = False
@@ -57,7 +58,9 @@ class Roster:
             self._drop(address)
         self._refused = {address: reason for address, reason in self._refused.items() if address in present}
         for address in present.keys() - self._members.keys() - self._refused.keys():
-            self._members[address] = _Member({name: self._send(address, name, d) for name, d in self._supplies.items()})
+            self._members[address] = _Member()
+            for name, data in self._supplies.items():
+                self._send(address, name, data)
         if self._refused and not self._members and not self._has_had_workers:
             reasons = " ".join(f"{address}: {reason}." for address, reason in self._refused.items())
             raise CheckpointError(f"Every worker was refused. {reasons}")
@@ -70,9 +73,10 @@ class Roster:
                 continue
             self._unreachable.discard(address)
             if member.admission is None:
-                member.admission = self._link.call([address], admit, code_version(), self.reading)
+                member.admission = self._link.call([address], admit, code_version(), self.reading, member.ticket)
             elif member.admission.result.done():
                 self._link.check()
+                member.admission.task.release()
                 error = member.admission.result.exception()
                 if reason := _explain(error) if error else member.admission.result.result():
                     self._refuse(address, reason)
@@ -87,7 +91,7 @@ class Roster:
         for address in self.ready:
             supplies = self._members[address].supplies
             if voice not in supplies:
-                supplies[voice] = self._send(address, voice, pickle.dumps(latents))
+                self._send(address, voice, pickle.dumps(latents))
             if self._has_arrived(address, supplies[voice]):
                 holders.add(address)
         return holders
@@ -106,8 +110,9 @@ class Roster:
         for address in list(self._members):
             self._drop(address)
 
-    def _send(self, address: str, name: str, data: bytes) -> Future[Any]:
-        return self._link.send(address, supply_key(self.reading, address, name), data)
+    def _send(self, address: str, name: str, data: bytes) -> None:
+        member = self._members[address]
+        member.supplies[name] = self._link.send(address, supply_key(member.ticket, name), data)
 
     def _has_arrived(self, address: str, sent: Future[Any]) -> bool:
         """After a failure, the next roll call starts afresh with this worker."""

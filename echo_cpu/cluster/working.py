@@ -1,4 +1,7 @@
-"""The functions that Dask runs on a worker. `reading` is a random name for one call of `Echo.read`."""
+"""The functions that Dask runs on a worker.
+
+`reading` is a random name for one call of `Echo.read`, and `ticket` is one for a worker's part in it.
+"""
 
 import logging
 import os
@@ -16,7 +19,6 @@ from distributed.utils import sync
 
 from ..errors import Cancelled, EchoError, InputError, NoSpeech, first_line, naming_flags
 from ..meter import Meter
-from ..storage.cache import digest
 from ..units import duration
 from .tasks import Done, Failed, Speak, Task, Terms
 from .version import code_version
@@ -32,14 +34,15 @@ RESOURCE = "echo-cpu"
 TERMS, ADAPTER = "terms", "adapter"  # the supplies beside voices
 
 _locks: WeakKeyDictionary[Worker, threading.Lock] = WeakKeyDictionary()
+_tickets: WeakKeyDictionary[Worker, dict[str, str]] = WeakKeyDictionary()  # by reading
 
 
-def supply_key(reading: str, worker: str, name: str) -> str:
+def supply_key(ticket: str, name: str) -> str:
     """Each worker's copy has a key of its own, since Dask would drop spare copies of one key."""
-    return f"supply-{digest(reading, worker, name)}"
+    return f"supply-{ticket}-{name}"
 
 
-def admit(version: str, reading: str) -> str | None:
+def admit(version: str, reading: str, ticket: str) -> str | None:
     """Load the leader's model, or return the reason why this worker cannot serve.
 
     Leaders of every version call this, so its name and its arguments must stay as they are.
@@ -48,9 +51,10 @@ def admit(version: str, reading: str) -> str | None:
     try:
         if version != code_version():
             raise EchoError(f"it has echo-cpu {code_version()}, and the leader has {version}")
-        with _serving(worker, reading) as (engine, terms, _):
+        with _serving(worker, ticket) as (engine, terms, _):
             engine.prepare(terms.settings)
             engine.drops_silence(terms.settings)
+            _tickets.setdefault(worker, {})[reading] = ticket
             sync(worker.loop, worker.set_resources, **{RESOURCE: 1})
     except Exception as error:
         log.warning("This worker cannot serve a reading: %s.", _reason(error))
@@ -63,9 +67,10 @@ def perform(reading: str, task: Task, voice: str | None) -> Done | Failed:
     """A job comes without its speaker, which is the supply that `voice` names."""
     worker = get_worker()
     try:
-        with _serving(worker, reading) as (engine, terms, meter):
+        ticket = _tickets[worker][reading]
+        with _serving(worker, ticket) as (engine, terms, meter):
             if voice and isinstance(task, Speak):
-                task = Speak(replace(task.job, speaker=_supply(worker, reading, voice)))
+                task = Speak(replace(task.job, speaker=_supply(worker, ticket, voice)))
             start = time.perf_counter()
             try:
                 value = task(engine)
@@ -82,12 +87,12 @@ def perform(reading: str, task: Task, voice: str | None) -> Done | Failed:
 
 
 @contextmanager
-def _serving(worker: Worker, reading: str) -> Iterator[tuple["Engine", Terms, Meter]]:
+def _serving(worker: Worker, ticket: str) -> Iterator[tuple["Engine", Terms, Meter]]:
     def stop_if_closing(*_: object) -> None:
         if worker.status in (Status.closing, Status.closed):
             raise Cancelled("the worker is closing")
 
-    terms: Terms = _supply(worker, reading, TERMS)
+    terms: Terms = _supply(worker, ticket, TERMS)
     model = worker_models.setdefault(worker, WorkerModel(model=os.environ.get("ECHO_CPU_MODEL") or None))
     # The lock keeps one reading's admission from loading a model in the middle of another reading's job.
     with (
@@ -95,11 +100,11 @@ def _serving(worker: Worker, reading: str) -> Iterator[tuple["Engine", Terms, Me
         naming_flags(terms.names_flags),
         Meter(stop_if_closing).active() as meter,
     ):
-        yield model.engine(terms, lambda: _supply(worker, reading, ADAPTER)), terms, meter
+        yield model.engine(terms, lambda: _supply(worker, ticket, ADAPTER)), terms, meter
 
 
-def _supply(worker: Worker, reading: str, name: str) -> Any:
-    return pickle.loads(worker.data[supply_key(reading, worker.contact_address, name)])
+def _supply(worker: Worker, ticket: str, name: str) -> Any:
+    return pickle.loads(worker.data[supply_key(ticket, name)])
 
 
 def _reason(error: Exception) -> str:
