@@ -19,7 +19,7 @@ _OVERSAMPLING = 4
 _BLOCK, _REACH = 64, 6  # the limiter's gain moves over 2 x 6 blocks of 1.5 ms
 _GATE = -70.0  # LUFS; the meter's reading for silence
 _MARGIN = SAMPLE_RATE * 3 // 10  # stands for the pauses around a chunk, which the meter's windows of 0.4 s overlap
-_CLOSE, _TRIES = 0.1, 8  # LU
+_CLOSE, _TRIES = 0.1, 24  # LU
 
 
 def at_loudness(samples: Samples, target: float) -> Samples:

@@ -1,9 +1,9 @@
 """What a request may hold, and reading it within a limit."""
 
 import json
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, Field, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, Field, ValidationError, field_validator, model_validator
 from starlette.requests import Request
 from starlette.types import Message
 
@@ -42,12 +42,10 @@ class SpeechBody(BaseModel):
     def _voice_id(cls, voice: Any) -> Any:
         return voice["id"] if isinstance(voice, dict) and "id" in voice else voice
 
-    @field_validator("stream")
-    @classmethod
-    def _events_stream(cls, stream: bool, others: ValidationInfo) -> bool:
-        if not stream and others.data.get("stream_format") == "sse":
-            raise ValueError("events are always streamed, so leave out either it or stream_format")
-        return stream
+    @model_validator(mode="after")
+    def _events_always_stream(self) -> Self:
+        self.stream |= self.stream_format == "sse"
+        return self
 
     @field_validator("preset")
     @classmethod

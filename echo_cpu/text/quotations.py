@@ -57,6 +57,11 @@ def _marks(text: str) -> Iterator[_Mark]:
     for match in _MARK.finditer(text):
         at, mark = match.start(), match[0]
         before, after = text[at - 1] if at else " ", text[at + 1 : at + 2] or " "
+        if before.isspace() and after.isspace():  # typesetters put a thin space between two marks
+            if at > 1 and _MARK.match(text, at - 2):
+                before = text[at - 2]
+            elif _MARK.match(text, at + 2):
+                after = text[at + 2]
         if mark in _SINGLE:
             opens = mark != "’" and not (before.isalnum() or before in ".,!?") and not after.isspace()
             opens &= not (before in _ENDS_SPEECH and after in ",.;:!?)")

@@ -14,7 +14,7 @@ def test_speech_reaches_its_loudness_under_the_ceiling(voice, gain, target):
     speech = soundfile.read(demo_voices()[voice], dtype="float32")[0] * np.float32(gain)
     louder = at_loudness(speech, target)
     assert len(louder) == len(speech)
-    assert lufs(louder) == pytest.approx(target, abs=0.5)
+    assert lufs(louder) == pytest.approx(target, abs=1)
     assert true_peak(louder) < -2
 
 

@@ -100,7 +100,7 @@ def test_a_bare_request_with_extra_fields_and_an_empty_token_gets_mp3(server, tt
 
 
 def test_events_carry_the_same_audio_and_then_usage(client):
-    *deltas, done = events_of(speak(client, stream_format="sse"))
+    *deltas, done = events_of(speak(client, stream_format="sse", stream=False))  # events stream all the same
     assert {delta["type"] for delta in deltas} == {"speech.audio.delta"}
     assert b"".join(base64.b64decode(delta["audio"]) for delta in deltas) == speak(client)
     usage = done["usage"]
@@ -125,7 +125,6 @@ def test_a_fragment_without_words_is_a_short_silence(client, text):
         ({"voice": {"name": "slt"}}, "voice"),
         ({"response_format": "m4a"}, "response_format"),
         ({"stream_format": "ws"}, "stream_format"),
-        ({"stream_format": "sse", "stream": False}, "stream"),
         ({"markdown": "perhaps"}, "markdown"),
         ({"speed": 4.1}, "speed"),
         ({"speed": float("nan")}, "speed"),

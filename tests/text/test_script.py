@@ -79,6 +79,8 @@ def test_a_voice_tag_holds_until_the_narrator_returns():
         "<'It's Ann's,'> said the Smiths' cook, <'isn't it?'>",
         "’Tis the girls’ turn in the '90s, and 'twas fair.",
         "<“He said ‘no’ to me.”> She laughed.",
+        "<“\u200a’Tis too much!”> she said. <“\u200a‘Go,’ he said, ‘now.’\u200a”> Nobody went.",
+        "<‘\u200a“Go,” he said, “now.”\u200a’> Nobody went.",
         'A board of 12" by 3" lay there.',
         "<“The first paragraph.>\n<“The second.>\n<“The last.”> He stopped.\nNobody spoke.",
         "<‘The first paragraph.>\n<‘The last.’> He stopped.",
