@@ -17,7 +17,7 @@ _PLAIN = str.maketrans(
     | dict.fromkeys("•◦▪●■‣⁃", " ")
     | {"…": "...", "⁄": "/", "μ": "µ", "℃": "°C", "℉": "°F", "№": "No. ", "㎡": "m²"}
 )
-_INVISIBLE = re.compile(
+INVISIBLE = re.compile(
     r"\x1b\[[0-9;]{0,20}[A-Za-z]|\xad\n"  # a terminal's colours; a word hyphenated at a line end
     r"|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f"
     r"\u20e3\ud800-\uf8ff\ufe00-\ufe0f\ufeff\ufff9-\uffff\U000e0000-\U000e01ef]"
@@ -36,7 +36,7 @@ _WIDEST_WRAP = 120  # columns
 
 def clean(text: str) -> str:
     """Return one line, with the same words and only plain punctuation."""
-    text = _INVISIBLE.sub("", text)
+    text = INVISIBLE.sub("", text)
     if not text.isascii():
         text = _STYLED.sub(lambda match: unicodedata.normalize("NFKC", match[0]), text)
         text = unicodedata.normalize("NFC", text).translate(_PLAIN)
@@ -78,7 +78,7 @@ def paragraphs(text: str) -> Iterator[str]:
 def paragraph_lines(text: str) -> Iterator[list[str]]:
     """The lines of each paragraph. A word that a hyphen broke is whole again, and its two lines are one."""
     lines: list[str] = []
-    text = _INVISIBLE.sub("", text.replace("\r\n", "\n")).replace("\u2029", "\n\n")
+    text = INVISIBLE.sub("", text.replace("\r\n", "\n")).replace("\u2029", "\n\n")
     hyphens = LineEndHyphens(text)
     for line in [*text.splitlines(), ""]:
         if lines and (not line.strip() or _opens_paragraph(lines[-1], line)):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from echo_cpu.errors import InputError, option
 from echo_cpu.text.chunks import Passage
-from echo_cpu.text.cleaning import clean
+from echo_cpu.text.cleaning import INVISIBLE, clean
 from echo_cpu.text.quotations import quoted_spans
 
 QUOTES = '"'  # the role of quoted speech; no voice can have this name
@@ -19,7 +19,8 @@ VOICE_TAG = re.compile(r"\[ ?voice ?[:=]([^\[\]]{0,80})\]:?", re.IGNORECASE)
 _ANY_TAG = re.compile(rf"{VOICE_TAG.pattern}|\[(S\d)\]:?", re.IGNORECASE)
 # Such as "Ann:", "**Ann:**" and "ANN (laughs):", but not "10:30" or "https://".
 _LABEL = re.compile(
-    r"\s*[*_]{0,2}(?P<name>[^\W_][^:()\[\]*]{0,63}?)[*_]{0,2}\s*(?P<cue>\([^():]{1,40}\))?[*_]{0,2}:[*_]{0,2}(?![\d/])"
+    rf"(?:\s|{INVISIBLE.pattern})*+"
+    r"[*_]{0,2}(?P<name>[^\W_][^:()\[\]*]{0,63}?)[*_]{0,2}\s*(?P<cue>\([^():]{1,40}\))?[*_]{0,2}:[*_]{0,2}(?![\d/])"
 )
 _NAME_WORD = re.compile(r"[^\W_][\w.'’-]*|&")
 _LONGEST_NAME = 3  # words

@@ -48,6 +48,13 @@ def test_another_voice_for_one_host_remakes_only_that_hosts_lines(run):
     assert "no voice: Bob" in run(*command, status=2)[1]
 
 
+@pytest.mark.parametrize("invisible", ["\ufeff", "\u200e", "\x1b[32m"])
+def test_a_label_is_found_behind_what_cannot_be_seen(tts, invisible):
+    Path("show.md").write_text(f"**Ann:** Hello.\n{invisible}**Bob:** Hi.", encoding="utf-8")
+    outline = tts.plan("show.md", cast={"Ann": "slt", "Bob": "rms"})
+    assert [(chunk.voice, chunk.text) for chunk in outline.chunks] == [("Ann", "[S1] Hello."), ("Bob", "[S1] Hi.")]
+
+
 def test_quotations_are_in_their_own_voice(tts):
     Path("story.txt").write_text("“Come in,” she said.")
     outline = tts.plan("story.txt", voice="rms", quotes="slt")
