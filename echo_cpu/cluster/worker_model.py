@@ -44,7 +44,8 @@ class WorkerModel:
         from ..kernels.cpu import usable_cores
 
         # Not the default number, since Dask's nanny sets OMP_NUM_THREADS to 1.
-        return Engine.open(**options | {"threads": options["threads"] or usable_cores()})
+        options = {**options, "threads": options["threads"] or usable_cores()}
+        return Engine.open(**options)
 
 
 worker_models: WeakKeyDictionary[Any, WorkerModel] = WeakKeyDictionary()  # by Dask worker

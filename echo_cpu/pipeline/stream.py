@@ -49,7 +49,7 @@ class Stream:
     """
 
     sample_rate = SAMPLE_RATE
-    _narration_type = Narration
+    _narration_type: type[Narration] = Narration
 
     def __init__(
         self,
