@@ -73,6 +73,8 @@ def join(
 def _run(serving: Coroutine[None, None, None]) -> None:
     """Until Ctrl-C or SIGTERM, which both close it in good order."""
     logging.getLogger("distributed").setLevel(logging.ERROR)
+    # A worker that leaves takes only its own copies of the voices with it, which Dask reports as a loss.
+    logging.getLogger("distributed.scheduler").addFilter(lambda record: "scattered data" not in str(record.msg))
 
     async def until_terminated() -> None:
         task, loop = asyncio.create_task(serving), asyncio.get_running_loop()

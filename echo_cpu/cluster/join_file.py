@@ -40,7 +40,7 @@ class JoinFile:
         except (ValueError, RecursionError) as error:
             raise InputError(f"{name} is not a join file: it is not JSON ({first_line(error)}). {_REMEDY}") from error
         values = record if isinstance(record, dict) else {}
-        if values.get("version", VERSION) != VERSION:
+        if str(values.get("version", VERSION)) != str(VERSION):
             raise InputError(
                 f"{name} has version {values['version']!r}, and this echo-cpu reads join files of version {VERSION}. "
                 "Install the same echo-cpu on every machine."
