@@ -151,5 +151,5 @@ def _print(machine: dict[str, Any], run: report.Run) -> None:
     terminal.results.print(f"{results.title(machine)}\n{report.method(run)}\n")
     terminal.results.print(table, crop=False)
     loaded = ", ".join(f"{seconds:.1f} s ({device})" for device, seconds in run["load_seconds"].items())
-    terminal.results.print(f"\nRTF is the seconds of work for a second of speech. Loading took {loaded} more.\n")
+    terminal.results.print(f"\nRTF is the seconds of work for a second of speech.\nLoading took {loaded} more.\n")
     terminal.results.print("\n".join(answers(run)), style="bold")

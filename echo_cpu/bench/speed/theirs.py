@@ -6,6 +6,7 @@ emulated bf16. The recipe compiles upstream's transformer blocks one by one, for
 
 import functools
 import signal
+import threading
 import time
 import warnings
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from tqdm import tqdm
 
 import samplers
 
@@ -160,6 +162,7 @@ def start(
 ) -> None:
     global _theirs
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then ends this process
+    tqdm.set_lock(threading.RLock())  # its own would be a named semaphore, which a killed process leaks
     torch.set_num_threads(threads)
     use_compile_cache()
     warnings.filterwarnings("ignore", ".*complex operators")  # Inductor's, about upstream's RoPE
