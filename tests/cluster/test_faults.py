@@ -105,11 +105,12 @@ def test_chunks_that_finish_out_of_turn_are_kept_when_the_leader_stops(cluster, 
     assert 3 <= kept == read(12).reused_chunks
 
 
-def test_a_broken_workers_chunks_are_made_elsewhere_and_it_is_then_refused(cluster, read):
+def test_a_broken_workers_chunks_are_made_elsewhere_and_it_is_then_refused(cluster, read, monkeypatch):
+    monkeypatch.setattr(roster, "STRIKES", 1)  # since Dask decides how many jobs it gets
     failed = []
     broken = cluster.add(StandIn(lambda text: failed.append(text) or failing_at("", MemoryError("no room"))(text)))
     cluster.add(StandIn(lambda text: until(lambda: failed)))
-    [warning] = read(12).warnings
+    [warning] = read(6).warnings
     assert broken.address in warning and "MemoryError: no room" in warning
 
 
