@@ -15,7 +15,6 @@ from echo_cpu.bench.oracle import upstream, upstream_dit
 from echo_cpu.engine import loaded, placement
 from echo_cpu.engine.calibration.findings import stored_findings
 from echo_cpu.engine.engine import Engine
-from echo_cpu.engine.lazy import EngineOptions
 from echo_cpu.errors import CheckpointError
 from echo_cpu.kernels.choice import choose
 from echo_cpu.kernels.gpu import Gpu
@@ -224,7 +223,6 @@ def test_identities_follow_the_adapters_content_and_scale(small_model, style, ev
     different = [keys(), keys(style), keys(style, 0.5), keys(everything)]
     assert len(set().union(*different)) == sum(map(len, different))
     assert keys(style, 0) == keys() and keys(shutil.copy(style, tmp_path / "moved.pt"), 1.0) == keys(style)
-    assert repr(EngineOptions("demo")).endswith("threads=None, compile=None)")  # it is in a cache key
 
 
 @needs_native

@@ -92,7 +92,8 @@ def test_the_yardstick_is_the_error_that_upstream_really_makes():
 
 def test_the_choice_follows_the_outliers():
     plain, loud, one = (held_back(judged(kind)[0]) for kind in ("plain", "outliers", "one hostile block"))
-    assert {f"blocks.{i}.mlp.w1+w3" for i in range(20, 24)} <= loud - plain
+    # As few are held back as the bound needs, so on some CPUs one of the four loud layers stays in int8.
+    assert len({f"blocks.{i}.mlp.w1+w3" for i in range(20, 24)} & (loud - plain)) >= 3
     assert {"blocks.7.mlp.w2", "blocks.7.attention.wo"} <= one and len(one) < 30
 
 

@@ -1,3 +1,4 @@
+import functools
 import logging
 import shutil
 
@@ -19,8 +20,15 @@ def speak(engine, decode, words=3, frames=32, reference=12):
     return torch.from_numpy(decode(engine, take.latents, settings))
 
 
-@pytest.mark.skipif(not any(map(shutil.which, ("g++", "clang++", "cl"))), reason="no C++ compiler")
-def test_compiled_equals_eager_and_new_lengths_or_adapters_need_no_new_graphs(small_model, decode, tmp_path):
+needs_compiler = pytest.mark.skipif(not any(map(shutil.which, ("g++", "clang++", "cl"))), reason="no C++ compiler")
+
+
+@pytest.mark.parametrize("backend", ["eager", pytest.param("inductor", marks=[pytest.mark.slow, needs_compiler])])
+def test_compiled_equals_eager_and_new_lengths_or_adapters_need_no_new_graphs(
+    small_model, decode, tmp_path, monkeypatch, backend
+):
+    torch.compiler.reset()
+    monkeypatch.setattr(torch, "compile", functools.partial(torch.compile, backend=backend))
     eager, compiled = (Engine.open(small_model, precision="fp32", compile=flag) for flag in (False, True))
     before = counters["stats"]["unique_graphs"]
     assert snr_db(speak(eager, decode), speak(compiled, decode)) > 80

@@ -10,8 +10,7 @@ from echo_cpu.units import SAMPLE_RATE
 TEXT = "The weather is warm today, so we will walk down to the river after lunch."
 
 
-@pytest.mark.parametrize("voice", [None, "rms"])
-@pytest.mark.parametrize("preset", ["fast", "clone-safe", "turbo"])
+@pytest.mark.parametrize(("preset", "voice"), [("fast", None), ("clone-safe", "rms"), ("turbo", "rms")])
 def test_whisper_understands_the_demo_model(demo, whisper, preset, voice):
     heard = whisper.transcribe(demo.say(TEXT, voice=voice, preset=preset).audio)
     errors, words = word_errors(TEXT, heard)

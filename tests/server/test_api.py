@@ -100,7 +100,7 @@ def test_a_bare_request_with_extra_fields_and_an_empty_token_gets_mp3(server, tt
 
 
 def test_events_carry_the_same_audio_and_then_usage(client):
-    *deltas, done = events_of(speak(client, stream_format="sse", stream=False))  # events stream all the same
+    *deltas, done = events_of(speak(client, stream_format="sse", extra_body={"stream": False}))  # which events ignore
     assert {delta["type"] for delta in deltas} == {"speech.audio.delta"}
     assert b"".join(base64.b64decode(delta["audio"]) for delta in deltas) == speak(client)
     usage = done["usage"]
