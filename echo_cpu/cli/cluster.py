@@ -75,6 +75,8 @@ def _run(serving: Coroutine[None, None, None]) -> None:
     logging.getLogger("distributed").setLevel(logging.ERROR)
     # A worker that leaves takes only its own copies of the voices with it, which Dask reports as a loss.
     logging.getLogger("distributed.scheduler").addFilter(lambda record: "scattered data" not in str(record.msg))
+    # After a sleep, a worker says for itself that the connection has ended. Dask would add a traceback.
+    logging.getLogger("distributed.worker").addFilter(lambda record: "Failed to communicate" not in str(record.msg))
 
     async def until_terminated() -> None:
         task, loop = asyncio.create_task(serving), asyncio.get_running_loop()

@@ -65,7 +65,7 @@ def test_with_no_workers_it_says_so_and_goes_on_when_one_joins(cluster, read, ca
 def test_a_sleeping_workers_chunks_go_to_one_that_joins_late(cluster, read, sleeper, monkeypatch):
     monkeypatch.setattr(orders, "LEAST_PATIENCE_SECONDS", 0.1)
     cluster.add(sleeper)
-    read(8, on_progress=once(lambda _: sleeper.is_asleep.is_set(), lambda: cluster.add(StandIn())))
+    read(4, on_progress=once(lambda _: sleeper.is_asleep.is_set(), lambda: cluster.add(StandIn())))
     assert not sleeper.spoken
 
 

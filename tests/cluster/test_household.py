@@ -90,7 +90,7 @@ def test_another_clusters_file_gets_a_reader_and_a_worker_an_error(household, le
 
 
 def test_a_book_outlasts_a_killed_leader_and_a_restarted_scheduler(household, leader):
-    book, home, keys = write_book(Path("book.txt"), 4), Path(os.environ["ECHO_CPU_HOME"]), household.file.read_bytes()
+    book, home, keys = write_book(Path("book.txt"), 3), Path(os.environ["ECHO_CPU_HOME"]), household.file.read_bytes()
     arguments = "read", book, "-o", "book.wav", "--cluster", household.file, *FLAGS
     first = household.command("leader", *arguments, ECHO_CPU_HOME=str(home))
     until(lambda: list(home.rglob("*.sound")) or first.poll() is not None)

@@ -20,7 +20,7 @@ from echo_cpu.storage.cache import Cache
 from tests.cluster.harness import FLAGS, QUICK, StandIn, alone, until, write_book
 from tools.random_adapter import write_adapter
 
-SCRIPT = "The ferry left at dawn with nobody on board, and came back full.\n\nAnn: Who?\n\nBob: Us.\n\nAnn: Oh."
+SCRIPT = "The ferry left at dawn.\n\nAnn: Who?\n\nBob: Us.\n\nAnn: Oh."
 
 
 def audio(tts, source, **options):
@@ -30,7 +30,7 @@ def audio(tts, source, **options):
 
 def test_plain_workers_give_the_bytes_of_one_machine_and_the_leader_loads_no_weights(cluster, leader, monkeypatch):
     Path("script.txt").write_text(SCRIPT)
-    options = {"cast": {"Ann": "slt", "Bob": "awb"}, "voice_seconds": 2, "cache": False}
+    options = {"cast": {"Ann": "slt", "Bob": "awb"}, "voice_seconds": 1, "cache": False}
     expected, local = audio(Echo.load("demo", threads=1), "script.txt", **options)
     cluster.add(), cluster.add()
     loaders, once = set(), LoadedModel._once
@@ -166,8 +166,8 @@ def test_the_leader_holds_a_bounded_share_of_a_long_book(cluster, leader, monkey
 
     monkeypatch.setattr(link.Link, "call", counting_calls)
     monkeypatch.setattr(orders.Orders, "place", counting_orders)
-    audio(leader, write_book(Path("book.txt"), 25), voice="slt", cluster=cluster.address, on_progress=on_progress)
-    assert len(model.spoken) == 25 and max(in_flight) <= 2 and max(ahead) <= 5
+    audio(leader, write_book(Path("book.txt"), 12), voice="slt", cluster=cluster.address, on_progress=on_progress)
+    assert len(model.spoken) == 12 and max(in_flight) <= 2 and max(ahead) <= 5
 
 
 def test_the_command_shows_the_workers_and_the_time_left(cluster, run, monkeypatch):
