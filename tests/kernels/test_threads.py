@@ -10,6 +10,7 @@ import torch
 from echo_cpu.engine.engine import Engine
 from echo_cpu.kernels import threads
 from echo_cpu.kernels.choice import choose
+from echo_cpu.kernels.native.jobs import Product
 from echo_cpu.meter import Meter
 from echo_cpu.presets import resolve
 from tests.small import random
@@ -75,3 +76,11 @@ def test_the_child_of_a_fork_gets_workers_of_its_own(layer):
         finally:
             os._exit(not is_right)
     assert os.waitpid(child, 0)[1] == 0
+
+
+@needs_native
+def test_too_little_working_memory_is_an_error_and_does_no_harm(layer):
+    expected = layer(x := random(300, 600))
+    with pytest.raises(MemoryError):
+        OPS.library.run("product", OPS.precision, Product(columns=32, width=2**50, taps=1, dilation=1, rows=1))
+    assert torch.equal(layer(x), expected)

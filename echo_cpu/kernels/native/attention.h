@@ -5,7 +5,6 @@
 // those into a second left operand, and a product with the values gives the output, which the gate scales.
 #pragma once
 #include <limits>
-#include <vector>
 
 #include "jobs.h"
 #include "multiply.h"
@@ -38,9 +37,10 @@ inline void prepare_heads(const Threads& threads, const Heads job) {
 // Values are weights whose depth runs over the keys, so they are packed down their columns. The rows lie
 // a power of two apart and would evict each other, so each group is first copied side by side.
 template <class Format>
-void pack_values(const std::vector<const float*>& rows, Index offset, Index size, const Weights<Format>& out) {
+void pack_values(const float* const* rows, Index offset, Index size, const Weights<Format>& out) {
     const Index stride = out.columns + 16, keys = out.depth.width;
     float* copy = sum_scratch.floats(SCALE_GROUP * stride);
+    if (!copy) return;
     for (Index group = 0; group < out.depth.groups; group++) {
         const Index count = out.depth.blocks_in(group) * out.depth.PER_BLOCK;
         for (Index r = 0, key = group * SCALE_GROUP; r < count; r++, key++) {
@@ -91,15 +91,22 @@ float softmax(float* scores, Index from, Index to, const Rows<Format>& out, Inde
 template <class Format>
 void attend(const Threads& threads, const Attention& job) {
     using Unit = Tile<Format>;
-    std::vector<const float*> key_rows, value_rows;
-    for (const KeyValues* part = job.parts; part != job.parts + job.part_count; part++)
-        for (Index r = 0; r < part->rows; r++) {
-            key_rows.push_back(part->keys.data + r * part->keys.stride);
-            value_rows.push_back(part->values.data + r * part->values.stride);
+    const Index size = job.head_size;
+    Index keys = 0;
+    for (Index part = 0; part < job.part_count; part++) keys += job.parts[part].rows;
+    const float** key_rows = pointer_scratch.room<const float*>(2 * keys);
+    if (!key_rows) return;
+    const float** value_rows = key_rows + keys;
+    for (Index i = 0, key = 0; i < job.part_count; i++) {
+        const KeyValues& part = job.parts[i];
+        for (Index r = 0; r < part.rows; r++, key++) {
+            key_rows[key] = part.keys.data + r * part.keys.stride;
+            value_rows[key] = part.values.data + r * part.values.stride;
         }
-    const Index keys = Index(key_rows.size()), size = job.head_size;
+    }
     const Index key_words = Weights<Format>(keys, size, 1).size(), head_words = key_words + Weights<Format>(size, keys, 1).size();
     Word* shared = shared_scratch.words(job.heads * head_words);
+    if (!shared) return;
     auto keys_of = [&](Index head) { return Weights<Format>(keys, size, 1, shared + head * head_words); };
     auto values_of = [&](Index head) { return Weights<Format>(size, keys, 1, shared + head * head_words + key_words); };
 
@@ -114,7 +121,7 @@ void attend(const Threads& threads, const Attention& job) {
             });
     });
 
-    constexpr Index HEIGHT = Unit::ROWS == 32 ? 32 : 48;
+    static constexpr Index HEIGHT = Unit::ROWS == 32 ? 32 : 48;  // static, or MSVC refuses it as a bound in the lambda
     threads.run<Unit>({.lanes = job.heads, .length = ceil_div(job.rows, HEIGHT)}, [&](Index head, Span task) {
         const Index first = task.start * HEIGHT, count = std::min(HEIGHT, job.rows - first);
         auto row_of = [&](const Strided& x, Index r) { return x.data + (first + r) * x.stride + head * size; };
@@ -123,6 +130,7 @@ void attend(const Threads& threads, const Attention& job) {
         queries.words = probabilities.words = row_scratch.words(std::max(queries.size(), probabilities.size()));
         const Index stride = std::max(k.columns, v.columns) + 16;
         float* sums = sum_scratch.floats(HEIGHT * stride);
+        if (!queries.words || !sums) return;
 
         const Vec temperature = splat(LOG2_E / std::sqrt(float(size)));
         for (Index r = 0; r < count; r++) fetch((const char*)row_of(job.queries, r), ceil_div(size, 16));

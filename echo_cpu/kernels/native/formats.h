@@ -11,7 +11,7 @@
 #include "vec.h"
 
 // GCC's register allocator spills the sums when these instructions are intrinsics, at a cost of a third.
-#ifdef __GNUC__
+#ifdef GNU_EXTENSIONS
 #define ACCUMULATE(instruction, sum, a, b) asm(instruction " %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b))
 #if defined(__AVX512VNNI__)
 #define VNNI(name, sum, a, b) ACCUMULATE("vp" #name, sum, a, b)
@@ -35,7 +35,7 @@ constexpr Index SCALE_GROUP = 512;  // elements: a panel of weights this deep st
 
 // Stops the compiler from hoisting products above their additions, which spills accumulators.
 INLINE Words add_now(Words sum, Words product) {
-#ifdef __GNUC__
+#ifdef GNU_EXTENSIONS
     asm volatile("vpaddd %1, %0, %0" : "+v"(sum) : "v"(product));
     return sum;
 #else

@@ -122,7 +122,7 @@ struct Int8 {
     }
     static INLINE Words negated(Words sum) { return OP(sub_epi16)(splat_word(0), sum); }
     static INLINE Words dot(Words sum, Words a, Words b) {
-#ifdef __GNUC__
+#ifdef GNU_EXTENSIONS
         asm volatile("vpaddw %1, %0, %0" : "+v"(sum) : "v"(OP(maddubs_epi16)(a, b)));  // as in add_now
         return sum;
 #else

@@ -1,4 +1,4 @@
-// The C interface. setup.py compiles this file once per instruction set, and library.py loads the one
+// The C interface. build.py compiles this file once per instruction set, and library.py loads the one
 // that the CPU can run. It includes no header of torch or Python. Each call returns 0 on success.
 #include <type_traits>
 
@@ -17,21 +17,20 @@
 #define EXPORT extern "C" __attribute__((visibility("default")))
 #endif
 
-enum FormatId { INT16, INT8, BF16 };  // mirrored in library.py
+enum class FormatId : Index { INT16, INT8, BF16 };  // mirrored in library.py
 
 template <class Body>
-int with_format(Index format, Body body) {
-    try {
-        switch (format) {
-            case INT16: return body(Int16{}), 0;
-            case INT8: return body(Int8{}), 0;
+int with_format(FormatId format, Body body) {
+    const Index before = shortages;
+    switch (format) {
+        case FormatId::INT16: body(Int16{}); break;
+        case FormatId::INT8: body(Int8{}); break;
 #ifdef __AVX512BF16__
-            case BF16: return body(Bf16{}), 0;
+        case FormatId::BF16: body(Bf16{}); break;
 #endif
-        }
-    } catch (const std::bad_alloc&) {
+        default: return 1;
     }
-    return 1;
+    return shortages != before;
 }
 
 static Pool* pool;  // never freed, since its threads outlive everything else
@@ -40,12 +39,14 @@ EXPORT Index echo_version() { return SOURCE_VERSION; }
 
 EXPORT int echo_size(int structure) {
     const int sizes[] = {sizeof(Packing), sizeof(Product), sizeof(Strided), sizeof(KeyValues), sizeof(Attention), sizeof(Heads)};
-    return structure < int(std::size(sizes)) ? sizes[structure] : 0;
+    return structure < int(sizeof sizes / sizeof(int)) ? sizes[structure] : 0;
 }
 
 // Called after loading, and again in the child of a fork.
 EXPORT int echo_start() {
-    pool = new Pool;
+    void* memory = std::malloc(sizeof(Pool) + 64);
+    if (!memory) return 1;
+    pool = new (next_cache_line(memory)) Pool;
 #if defined(__AMX_BF16__) && defined(__linux__)
     return int(syscall(SYS_arch_prctl, 0x1023 /* ARCH_REQ_XCOMP_PERM */, 18 /* XFEATURE_XTILEDATA */));
 #else
@@ -53,26 +54,26 @@ EXPORT int echo_start() {
 #endif
 }
 
-EXPORT Index echo_packed_words(Index format, const Packing* job) {
+EXPORT Index echo_packed_words(FormatId format, const Packing* job) {
     Index words = 0;
     with_format(format, [&](auto f) { words = Weights<decltype(f)>(job->columns, job->width, job->taps).size(); });
     return words;
 }
 
-EXPORT int echo_pack(Index threads, Index format, const Packing* job) {
+EXPORT int echo_pack(Index threads, FormatId format, const Packing* job) {
     return with_format(format, [&](auto f) { pack_weights<decltype(f)>({*pool, threads}, *job); });
 }
 
-EXPORT int echo_product(Index threads, Index format, const Product* job) {
+EXPORT int echo_product(Index threads, FormatId format, const Product* job) {
     if (job->transforms) return with_format(format, [&](auto) { product<Int16>({*pool, threads}, Winograd{*job}); });
     return with_format(format, [&](auto f) { product<decltype(f)>({*pool, threads}, Direct<decltype(f)>{*job}); });
 }
 
-EXPORT int echo_heads(Index threads, Index format, const Heads* job) {
+EXPORT int echo_heads(Index threads, FormatId format, const Heads* job) {
     return with_format(format, [&](auto) { prepare_heads({*pool, threads}, *job); });
 }
 
-EXPORT int echo_attend(Index threads, Index format, const Attention* job) {
+EXPORT int echo_attend(Index threads, FormatId format, const Attention* job) {
     // Eight bits are too few for logits.
     return with_format(format, [&](auto f) {
         attend<std::conditional_t<std::is_same_v<decltype(f), Int8>, Int16, decltype(f)>>({*pool, threads}, *job);

@@ -9,85 +9,63 @@
 // that it lost its core, all sleep much sooner: the system can then move a displaced thread to a core that fell idle.
 #pragma once
 #include <atomic>
-#include <chrono>
-#include <condition_variable>
-#include <mutex>
-#include <system_error>
-#include <thread>
 #include <utility>
 
-#include "vec.h"
+#include "system.h"
 
-// Lets threads wait until a condition on atomics holds.
+// Lets threads wait until a condition on atomics holds. Times are in microseconds.
 class Signal {
-    using Clock = std::chrono::steady_clock;
-    static constexpr std::chrono::microseconds QUIET_SPIN{2000}, CROWDED_SPIN{200};
+    static constexpr Index QUIET_SPIN = 2000, CROWDED_SPIN = 200;
     // A spinning thread that finds the clock this far on has lost its core. That is remembered for a second.
-    static constexpr std::chrono::microseconds DISPLACED{1000}, REMEMBERED{1000000};
-    static inline std::atomic<Clock::time_point> crowded_until{};
+    static constexpr Index DISPLACED = 1000, REMEMBERED = 1000000;
+    static inline std::atomic<Index> crowded_until{0};
 
-    std::mutex mutex;
-    std::condition_variable changed;
+    Monitor monitor;
     std::atomic<int> sleepers{0};
 
   public:
     template <class Condition>
     void wait(Condition holds, bool spin = true) {
-        const auto start = Clock::now(), end = start + (start < crowded_until.load() ? CROWDED_SPIN : QUIET_SPIN);
-        for (auto now = start; spin && now < end;) {
+        const Index start = microseconds(), end = start + (start < crowded_until ? CROWDED_SPIN : QUIET_SPIN);
+        for (Index now = start; spin && now < end;) {
             if (holds()) return;
             for (int i = 0; i < 4; i++) _mm_pause();
-            const auto before = std::exchange(now, Clock::now());
+            const Index before = std::exchange(now, microseconds());
             if (now - before > DISPLACED) crowded_until = now + REMEMBERED;
         }
-        std::unique_lock lock(mutex);
+        monitor.lock();
         sleepers++;
-        changed.wait(lock, holds);
+        while (!holds()) monitor.sleep();
         sleepers--;
+        monitor.unlock();
     }
     void notify() {
         if (!sleepers) return;
-        mutex.lock(), mutex.unlock();  // a thread that has counted itself is now asleep, or has seen the change
-        changed.notify_all();
+        monitor.lock(), monitor.unlock();  // a thread that has counted itself is now asleep, or has seen the change
+        monitor.wake_all();
     }
 };
 
 class Pool {
   public:
-    using Work = void (*)(void* context, Index thread);  // does tasks until none is left, and must not throw
+    using Work = void (*)(void* context, Index thread);  // does tasks until none is left
 
     // Returns when all tasks are done. Callers take turns.
     void run(Index threads, Work work, void* context) {
-        std::lock_guard turn(caller);
-        hire(threads - 1);
+        caller.lock();
+        while (hired < threads - 1 && start_thread(this)) hired++;  // fewer threads do the same work
         job = {.work = work, .context = context, .threads = threads};
         number++;
         opened.notify();
         work(context, 0);
         number++;
         emptied.wait([&] { return inside == 0; });
+        caller.unlock();
     }
 
-  private:
-    std::mutex caller;
-    Index hired = 0;
-    struct Job {
-        Work work;
-        void* context;
-        Index threads;
-    } job{};
-    Signal opened, emptied;
-    alignas(64) std::atomic<Index> number{0};  // odd while a job is open
-    alignas(64) std::atomic<Index> inside{0};
-
-    void hire(Index workers) {
-        try {
-            for (; hired < workers; hired++) std::thread(&Pool::serve, this, hired + 1).detach();
-        } catch (const std::system_error&) {  // the system allows no more threads, and fewer do the same work
-        }
-    }
-
-    void serve(Index thread) {
+    // The whole life of a worker.
+    void serve() {
+        const Index thread = ++started;
         bool wanted = true;  // not if the count of threads has been lowered
         for (Index seen = 0;;) {
             const Index last = seen;
@@ -97,4 +75,17 @@ class Pool {
             if (--inside == 0) emptied.notify();
         }
     }
+
+  private:
+    Monitor caller;
+    Index hired = 0;
+    std::atomic<Index> started{0};
+    struct Job {
+        Work work;
+        void* context;
+        Index threads;
+    } job{};
+    Signal opened, emptied;
+    alignas(64) std::atomic<Index> number{0};  // odd while a job is open
+    alignas(64) std::atomic<Index> inside{0};
 };

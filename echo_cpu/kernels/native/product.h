@@ -59,6 +59,7 @@ struct Direct {
     void compute(const Rows<Format>& packed, Index start, Index /*plane*/, Span rows, Span columns) const {
         const Index stride = columns.count + 16;  // not a power of two, which would crowd a few cache sets
         float* sums = sum_scratch.floats(HEIGHT * stride);
+        if (!sums) return;
         multiply(packed, {start, rows.count}, weights, columns, sums, stride, job.taps, job.dilation);
         write_output(job, sums, stride, rows, columns);
     }
@@ -71,13 +72,13 @@ void product(const Threads& threads, const Method method) {
     const Index rows = method.rows, past = method.past, width = method.job.width, columns = method.job.columns;
     const Index unit = Strassen::SERVES<Format> ? 2 * Strassen::ROWS : Unit::ROWS;  // it pairs its tiles
     const Index height = round_up(ceil_div(rows, ceil_div(rows, Method::HEIGHT)), unit), row_blocks = ceil_div(rows, height);
-    constexpr Index STEP = 64, BREADTH = Method::BREADTH;
+    static constexpr Index STEP = 64, BREADTH = Method::BREADTH;
     auto rows_of = [&](Index block) { return Span{block * height, std::min(height, rows - block * height)}; };
     auto columns_of = [&](Index start, Index count) { return Span{start, std::min(count, columns - start)}; };
     auto room = [&](Scratch& scratch, Index plane) {
         Rows<Format> packed(Method::PLANES * plane, width);
         packed.words = scratch.words(packed.size());
-        packed.end_at(Method::PLANES * plane);
+        if (packed.words) packed.end_at(Method::PLANES * plane);
         return packed;
     };
 
@@ -87,6 +88,7 @@ void product(const Threads& threads, const Method method) {
             const Span own = rows_of(block.start);
             const Index plane = own.count + past;
             const Rows<Format> packed = room(row_scratch, plane);
+            if (!packed.words) return;
             method.round({own.start, plane}, packed, 0, plane);
             for (Index column = 0; column < columns; column += BREADTH)
                 method.compute(packed, 0, plane, own, columns_of(column, BREADTH));
@@ -95,6 +97,7 @@ void product(const Threads& threads, const Method method) {
 
     const Index plane = rows + past, batch = std::max<Index>(4, 16384 / width);
     const Rows<Format> packed = room(shared_scratch, plane);
+    if (!packed.words) return;
     threads.run({.length = ceil_div(plane, batch)}, [&](Index, Span task) {
         const Index first = task.start * batch;
         method.round({first, std::min(batch, plane - first)}, packed, first, plane);

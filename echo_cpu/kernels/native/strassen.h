@@ -34,6 +34,7 @@ struct Strassen {
         const Index half = round_up(ceil_div(s.row_count, 2), ROWS), blocks = s.blocks / 2, tiles = half / ROWS;
         const Index left_size = operand_size(half, blocks), right_size = blocks * BLOCK * PANEL, product_size = half * PANEL;
         Word* left = strassen_scratch.words(7 * (left_size + product_size + half) + right_size + PANEL);
+        if (!left) return;
         Word *right = left + 7 * left_size, *column_terms = right + right_size;
         Word *products = column_terms + PANEL, *row_terms = products + 7 * product_size;
         add_rows(s, half, left, row_terms);

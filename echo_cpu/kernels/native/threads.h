@@ -1,13 +1,12 @@
-// Shares the tasks of one operation among the pool's threads, and keeps each thread's working memory.
+// Shares the tasks of one operation among the pool's threads.
 //
 // No result depends on which thread does a task, or on how many there are.
 #pragma once
 #include <algorithm>
-#include <memory>
 #include <new>
-#include <vector>
 
 #include "pool.h"
+#include "scratch.h"
 
 struct Span {
     Index start, count;
@@ -37,9 +36,10 @@ struct Threads {
         struct alignas(64) Counter {
             std::atomic<Index> next{0};
         };
-        std::vector<Counter> counters(tasks.lanes);
+        Counter* counters = counter_scratch.room<Counter>(tasks.lanes);
+        if (!counters) return;
+        for (Index lane = 0; lane < tasks.lanes; lane++) new (counters + lane) Counter;
         alignas(64) std::atomic<Index> left{tasks.lanes * tasks.length};
-        std::atomic<bool> failed{false};
         auto take = [&](Index lane) {
             if (counters[lane].next >= tasks.length) return Span{};
             const Index size = std::clamp<Index>(count == 1 ? tasks.most : left / (2 * count), 1, tasks.most);
@@ -50,13 +50,9 @@ struct Threads {
         };
         auto work = [&](Index thread) {
             Unit::enter();
-            try {
-                for (Index visited = 0; visited < tasks.lanes; visited++) {
-                    const Index lane = (thread * tasks.lanes / count + visited) % tasks.lanes;
-                    for (Span span; (span = take(lane)).count;) task(lane, span);
-                }
-            } catch (const std::bad_alloc&) {
-                failed = true;
+            for (Index visited = 0; visited < tasks.lanes; visited++) {
+                const Index lane = (thread * tasks.lanes / count + visited) % tasks.lanes;
+                for (Span span; (span = take(lane)).count;) task(lane, span);
             }
             Unit::leave();
         };
@@ -65,21 +61,5 @@ struct Threads {
             work(0);
         else
             pool.run(count, call, &work);
-        if (failed) throw std::bad_alloc();
     }
 };
-
-// Memory that a thread keeps between calls: fresh pages would cost more than many a product.
-class Scratch {
-    std::unique_ptr<Word[]> memory;
-    Index capacity = 0;
-
-  public:
-    Word* words(Index count) {
-        if (count > capacity) memory.reset(new Word[count + 16]()), capacity = count;
-        return (Word*)((std::uintptr_t(memory.get()) + 63) & ~std::uintptr_t(63));
-    }
-    float* floats(Index count) { return (float*)words(count); }
-};
-
-static thread_local Scratch shared_scratch, row_scratch, sum_scratch, strassen_scratch;

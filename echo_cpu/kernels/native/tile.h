@@ -116,7 +116,7 @@ struct Tile<Int8> : RegisterTile {
 
     static INLINE void widen(Words& total, Words halves) {
         total = OP(add_epi32)(total, OP(madd_epi16)(halves, splat_word(0x00010001)));
-#ifdef __GNUC__
+#ifdef GNU_EXTENSIONS
         asm("" : "+m"(total));  // or the totals would take the registers of the runs
 #endif
     }

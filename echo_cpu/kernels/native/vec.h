@@ -5,6 +5,11 @@
 
 #include <cstdint>
 
+// Clang has them even where it imitates MSVC.
+#if defined(__GNUC__) || defined(__clang__)
+#define GNU_EXTENSIONS
+#endif
+
 using Index = std::int64_t;
 using Word = std::uint32_t;
 
@@ -54,7 +59,7 @@ inline Vec unless_below(Vec x, float bound, Vec v) {
 inline Words in_order(Words w) { return _mm256_permute4x64_epi64(w, 0xD8); }
 #endif
 
-#ifdef __GNUC__
+#ifdef GNU_EXTENSIONS
 #define UNROLL _Pragma("GCC unroll 16")
 #define INLINE inline __attribute__((always_inline))
 #else

@@ -17,7 +17,9 @@ struct Winograd {
     void round(Span from, const Rows<Int16>& packed, Index to, Index plane) const {
         const Index width = job.width, d = job.dilation, overlap = PLANES - GROUP;
         const float *alpha = job.alpha, *inverse = job.inverse_alpha, *matrix = job.transforms;
-        float *points = sum_scratch.floats((PLANES + overlap) * width), *carried = points + PLANES * width;
+        float* points = sum_scratch.floats((PLANES + overlap) * width);
+        if (!points) return;
+        float* carried = points + PLANES * width;
         // Row t + d reads the last three of row t's inputs, so their Snake is carried over.
         for (Index phase = 0; phase < d; phase++)
             for (Index r = phase; r < from.count; r += d) {
@@ -46,6 +48,7 @@ struct Winograd {
     void compute(const Rows<Int16>& packed, Index start, Index plane, Span rows, Span columns) const {
         const Index stride = columns.count + 16, size = HEIGHT * stride + 16;
         float* sums = sum_scratch.floats(PLANES * size);
+        if (!sums) return;
         for (Index p = 0; p < PLANES; p++)  // the last point's second tap is zero
             multiply(packed, {p * plane + start, rows.count}, weights, {p * job.columns + columns.start, columns.count},
                      sums + p * size, stride, p < LAST ? 2 : 1, job.dilation);

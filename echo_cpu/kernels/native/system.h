@@ -1,0 +1,88 @@
+// What the kernels ask of the operating system: a clock, threads, locks, and memory that a thread owns.
+//
+// The C++ library has all of these, but the kernels use only its headers and never link to it. A built library then
+// loads on any machine, and zig need not spend minutes compiling a C++ library first. So nothing in them
+// allocates with `new`, uses a container or throws an exception.
+#pragma once
+#include <cstdlib>
+
+#include "vec.h"
+
+#ifdef _WIN32
+#define WIN32_LEAN_AND_MEAN
+#define NOGDI
+#ifndef NOMINMAX
+#define NOMINMAX
+#endif
+#include <windows.h>
+
+inline Index microseconds() {
+    LARGE_INTEGER ticks, rate;
+    QueryPerformanceCounter(&ticks), QueryPerformanceFrequency(&rate);
+    return Index(double(ticks.QuadPart) * 1e6 / double(rate.QuadPart));
+}
+
+// Calls owner->serve() in a new thread, which nobody joins. False if the system allows no more threads.
+template <class Owner>
+bool start_thread(Owner* owner) {
+    const HANDLE thread = CreateThread(nullptr, 0, [](void* p) -> DWORD { return ((Owner*)p)->serve(), 0; }, owner, 0, nullptr);
+    return thread && CloseHandle(thread);
+}
+
+// A lock, and a place where its holder can sleep until it is woken.
+class Monitor {
+    SRWLOCK mutex = SRWLOCK_INIT;
+    CONDITION_VARIABLE woken = CONDITION_VARIABLE_INIT;
+
+  public:
+    void lock() { AcquireSRWLockExclusive(&mutex); }
+    void unlock() { ReleaseSRWLockExclusive(&mutex); }
+    void sleep() { SleepConditionVariableSRW(&woken, &mutex, INFINITE, 0); }
+    void wake_all() { WakeAllConditionVariable(&woken); }
+};
+
+// A pointer for each thread, which is freed when that thread ends.
+class PerThread {
+    const DWORD key = FlsAlloc([](void* memory) { std::free(memory); });
+
+  public:
+    void* get() const { return FlsGetValue(key); }
+    bool set(void* memory) { return FlsSetValue(key, memory); }
+};
+#else
+#include <pthread.h>
+#include <time.h>
+
+inline Index microseconds() {
+    timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return Index(now.tv_sec) * 1000000 + now.tv_nsec / 1000;
+}
+
+template <class Owner>
+bool start_thread(Owner* owner) {
+    pthread_t thread;
+    auto serve = [](void* p) -> void* { return ((Owner*)p)->serve(), nullptr; };
+    return !pthread_create(&thread, nullptr, serve, owner) && !pthread_detach(thread);
+}
+
+class Monitor {
+    pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    pthread_cond_t woken = PTHREAD_COND_INITIALIZER;
+
+  public:
+    void lock() { pthread_mutex_lock(&mutex); }
+    void unlock() { pthread_mutex_unlock(&mutex); }
+    void sleep() { pthread_cond_wait(&woken, &mutex); }
+    void wake_all() { pthread_cond_broadcast(&woken); }
+};
+
+class PerThread {
+    pthread_key_t key;
+    const bool has_key = !pthread_key_create(&key, std::free);
+
+  public:
+    void* get() const { return has_key ? pthread_getspecific(key) : nullptr; }
+    bool set(void* memory) { return has_key && !pthread_setspecific(key, memory); }
+};
+#endif
