@@ -1,65 +1,52 @@
-"""Build the native kernels, one library per instruction set. Any of them may fail without failing the install."""
+"""Adds the native kernels to the package. If they cannot be built, it installs without them.
 
-import platform
-import runpy
+ECHO_CPU_KERNELS=none leaves them out, and a wheel's platform, such as win_amd64, has zig build them for that platform.
+"""
+
+import os
+import sys
 from pathlib import Path
 
-from setuptools import Extension, setup
+from setuptools import Distribution, setup
+from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_ext import build_ext
 
-NATIVE = Path("echo_cpu/kernels/native")
-VERSION = runpy.run_path(str(NATIVE / "version.py"))["source_version"]()
-AVX2 = ["avx2", "fma"]
-AVX512 = [*AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl"]
-FEATURES = {
-    "avx2": AVX2,
-    "avx_vnni": [*AVX2, "avxvnni"],
-    "avx512": AVX512,
-    "avx512_vnni": [*AVX512, "avx512vnni"],
-    "avx512_bf16": [*AVX512, "avx512vnni", "avx512bf16"],
-    "amx": [*AVX512, "avx512vnni", "avx512bf16", "amx-tile", "amx-bf16", "amx-int8"],
-}
+sys.path.insert(0, str(Path(__file__).resolve().parent))
+
+from echo_cpu.kernels.native import build, compilers
+
+ASKED = os.environ.get("ECHO_CPU_KERNELS", "")
+if ASKED not in ("", "none", *compilers.TARGETS):
+    sys.exit(f"ECHO_CPU_KERNELS must be none, {' or '.join(compilers.TARGETS)}, not {ASKED!r}.")
+PLATFORM = ASKED if ASKED in compilers.TARGETS else None
+HAS_KERNELS = bool(PLATFORM) or (build.IS_X86 and not ASKED)
+
+
+class WithKernels(Distribution):
+    def has_ext_modules(self) -> bool:
+        return HAS_KERNELS
 
 
 class BuildKernels(build_ext):
-    def build_extension(self, extension: Extension) -> None:
-        features = FEATURES[extension.name.rpartition("._")[2]]
-        if self.compiler.compiler_type == "msvc":
-            if "avx512bf16" in features:
-                return  # that code uses GCC's and Clang's vector casts
-            flags = ["/std:c++20", "/O2", "/arch:AVX512" if "avx512f" in features else "/arch:AVX2"]
-            flags += [f"/D__{feature.upper()}__" for feature in features if "vnni" in feature]
-        else:
-            flags = [
-                "-std=c++20",
-                "-O2",
-                "-g0",
-                "-fvisibility=hidden",
-                "-fno-strict-aliasing",
-                "-fno-math-errno",
-                "-pthread",
-            ]
-            flags += ["-Wno-uninitialized", "-Wno-maybe-uninitialized"]  # GCC 12 warns about its own headers
-            flags += [f"-m{feature}" for feature in features]
-            extension.extra_link_args = ["-pthread"]
-        extension.extra_compile_args = flags
-        super().build_extension(extension)
+    def run(self) -> None:
+        folder = build.HERE if self.inplace else Path(self.build_lib, "echo_cpu/kernels/native")
+        if not build.build([compilers.zig(PLATFORM)] if PLATFORM else compilers.working(), folder):
+            message = f"The native kernels were not built: {(folder / build.LOG).read_text(encoding='utf-8')}"
+            if PLATFORM:  # a wheel for other people must hold them
+                sys.exit(message)
+            print(message, file=sys.stderr)
 
-    def get_export_symbols(self, extension: Extension) -> list[str]:
-        return []  # loaded with ctypes, so there is no PyInit function
+
+class WheelForAnyPython(bdist_wheel):
+    """ctypes loads the kernels, so they do not depend on Python's version."""
+
+    def get_tag(self) -> tuple[str, str, str]:
+        return "py3", "none", PLATFORM or super().get_tag()[2]
 
 
 setup(
-    cmdclass={"build_ext": BuildKernels},
-    ext_modules=[
-        Extension(
-            f"echo_cpu.kernels.native._{name}",
-            sources=[(NATIVE / "kernels.cpp").as_posix()],
-            depends=[header.as_posix() for header in sorted(NATIVE.glob("*.h"))],
-            define_macros=[("SOURCE_VERSION", f"{VERSION}LL")],
-            optional=True,
-        )
-        for name in FEATURES
-        if platform.machine().lower() in ("x86_64", "amd64")
-    ],
+    distclass=WithKernels,
+    cmdclass={"build_ext": BuildKernels, "bdist_wheel": WheelForAnyPython},
+    # pip fetches this into the build's own environment, and deletes it afterwards.
+    setup_requires=[compilers.ZIG] if PLATFORM or (HAS_KERNELS and compilers.needs_zig()) else [],
 )

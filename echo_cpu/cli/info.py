@@ -26,6 +26,7 @@ def command(as_json: Json = False) -> None:
     rows = {
         "CPU": f"{machine['cpu']} ({', '.join(machine['flags']) or 'no AVX2'})",
         "Arithmetic": f"{facts['arithmetic']}: {facts['reason']}",
+        **({"To mend it": facts["remedy"]} if facts["remedy"] else {}),
         "int8": "in the layers that a model's calibration allows"
         if facts["turbo_int8"]
         else "needs the native kernels",
@@ -65,6 +66,7 @@ def _gather() -> dict[str, Any]:
     from ..kernels.choice import choose
     from ..kernels.cpu import available_memory
     from ..kernels.gpu import find_gpu
+    from ..kernels.native.build import remedy
     from ..kernels.threads import use_threads
     from ..weights.checkpoint import synthetic
     from ..weights.locate import DEMO, published_files
@@ -78,6 +80,7 @@ def _gather() -> dict[str, Any]:
         "precision": choice.arithmetic.precision,
         "arithmetic": choice.arithmetic.description,
         "reason": choice.reason,
+        "remedy": remedy() if choice.needs_building else None,
         "turbo_int8": choice.int8 is not None,
         "calibration": [{key: record[key] for key in _SHOWN} for record in stored_findings()],
         "available_gib": round(available_memory() / 2**30, 1),

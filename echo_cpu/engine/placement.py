@@ -54,7 +54,8 @@ class Placement:
         self.cpu = choice.arithmetic
         self._fp32 = self.cpu if self.cpu.precision == "fp32" else choose("fp32", self.compiler).arithmetic
         if choice.is_fallback:
-            log.warning("Computing in %s, because %s.", self.cpu.precision, choice.reason)
+            advice = " `echo-cpu info` says how to build them." if choice.needs_building else ""
+            log.warning("Computing in %s, because %s.%s", self.cpu.precision, choice.reason, advice)
         if compile:
             self.compiler.enable()
             if not self._gpu and not isinstance(self.cpu, TorchArithmetic):

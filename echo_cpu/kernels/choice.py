@@ -27,6 +27,7 @@ class Choice:
     reason: str
     is_fallback: bool = False  # something better was asked for, or is possible on this CPU
     int8: Arithmetic | None = None  # for the layers that a calibration finds fit for it
+    needs_building: bool = False  # the native kernels are missing or stale
 
 
 def choose(precision: str, compiler: Compiler | None = None) -> Choice:
@@ -45,9 +46,12 @@ def choose(precision: str, compiler: Compiler | None = None) -> Choice:
         return choice
     except library.Unavailable as cause:
         reason = f"the faster native kernels are not in use: {cause}"
+        needs_building = isinstance(cause, library.NeedsBuilding)
     if has_bf16 and precision in ("auto", "bf16") and passes_check(TorchArithmetic(torch.bfloat16)):
-        return Choice(TorchArithmetic(torch.bfloat16, compiler=compiler), reason, is_fallback=True)
-    return Choice(_fp32(compiler), reason, is_fallback=precision != "auto" or "avx2" in cpu_flags())
+        arithmetic: Arithmetic = TorchArithmetic(torch.bfloat16, compiler=compiler)
+    else:
+        arithmetic = _fp32(compiler)
+    return Choice(arithmetic, reason, precision != "auto" or "avx2" in cpu_flags(), needs_building=needs_building)
 
 
 def _fastest_16_bits() -> Choice:

@@ -3,7 +3,7 @@ import torch
 
 from echo_cpu.kernels import choice, cpu
 from echo_cpu.kernels.choice import native
-from echo_cpu.kernels.native import jobs, library
+from echo_cpu.kernels.native import build, jobs, library
 from echo_cpu.kernels.native.arithmetic import NativeArithmetic
 from echo_cpu.kernels.portable import TorchArithmetic
 from echo_cpu.kernels.selfcheck import passes_check
@@ -44,13 +44,16 @@ def test_an_older_cpu(monkeypatch, cap, precision, description, is_fallback):
 
 
 @needs_avx2
-def test_without_the_native_code_the_reason_is_given(monkeypatch):
+def test_without_the_native_code_the_reason_and_the_remedy_are_given(monkeypatch, tmp_path, run):
     monkeypatch.setattr(library, "load", library.load.__wrapped__)
-    monkeypatch.setattr(library.importlib.util, "find_spec", lambda name: None)
+    monkeypatch.setattr(library, "library_path", lambda name: tmp_path / name)
+    monkeypatch.setattr(build, "HERE", tmp_path)
+    (tmp_path / build.LOG).write_text("g++ failed: out of memory\n\nand much more")
     chosen = choice.choose("auto")
     assert isinstance(chosen.arithmetic, TorchArithmetic)
     assert chosen.is_fallback
-    assert "install a C++ compiler" in chosen.reason
+    assert chosen.reason.endswith("they were not built (g++ failed: out of memory)")
+    assert build.MODULE in run("info", "--json")[0]["remedy"]
 
 
 @needs_avx2
@@ -87,7 +90,7 @@ def test_a_stale_build_is_refused(monkeypatch, change):
         monkeypatch.setattr(jobs, "STRUCTURES", (*jobs.STRUCTURES[:-1], jobs.Strided))
     chosen = choice.choose("auto")
     assert isinstance(chosen.arithmetic, TorchArithmetic)
-    assert "another version" in chosen.reason
+    assert "another version" in chosen.reason and chosen.needs_building
 
 
 def test_a_structure_is_filled_by_name_alone():

@@ -2,13 +2,13 @@
 
 import ctypes
 import functools
-import importlib.util
 import os
 from ctypes import Structure, c_int64
 
 from ..cpu import cpu_flags
 from ..threads import thread_count
 from . import jobs
+from .build import failure, library_path
 from .version import source_version
 
 FORMATS = ("int16", "int8", "bf16")
@@ -27,6 +27,10 @@ class Unavailable(Exception):
     """Why the native kernels cannot run here."""
 
 
+class NeedsBuilding(Unavailable):
+    """A cause that building them again may mend."""
+
+
 class Library:
     """One build of the kernels. Loading it on a CPU without its instructions is the caller's fault."""
 
@@ -36,9 +40,9 @@ class Library:
         try:
             self._code = ctypes.CDLL(path)
         except OSError as error:
-            raise Unavailable(f"they do not load: {error}") from error
+            raise NeedsBuilding(f"they do not load: {error}") from error
         if not self._is_current():
-            raise Unavailable("they were built from another version of echo-cpu; reinstall it to build them again")
+            raise NeedsBuilding("they were built from another version of echo-cpu")
         self._code.echo_packed_words.restype = c_int64
         if self._code.echo_start():
             raise Unavailable("the operating system does not allow AMX")
@@ -68,7 +72,6 @@ def runnable_builds() -> list[str]:
 
 @functools.cache
 def load(build: str) -> Library:
-    spec = importlib.util.find_spec(f"{__package__}._{build}")
-    if spec is None or spec.origin is None:
-        raise Unavailable("they were not built; install a C++ compiler, then reinstall echo-cpu")
-    return Library(build, spec.origin)
+    if not (path := library_path(build)).exists():
+        raise NeedsBuilding(f"they were not built ({cause})" if (cause := failure()) else "they were not built")
+    return Library(build, str(path))

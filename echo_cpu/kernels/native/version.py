@@ -1,4 +1,4 @@
-"""The version of the kernels, which is a digest of their source. setup.py compiles it into each build."""
+"""The version of the kernels, which is a digest of their source. build.py compiles it into each build."""
 
 import functools
 import hashlib
