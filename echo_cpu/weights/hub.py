@@ -1,89 +1,130 @@
-"""Files from the Hugging Face Hub: fetched once, resumed if cut off, and never asked about again.
+"""Models from the Hugging Face Hub. Each is fetched once, stays at that commit, and is never asked about again."""
 
-`hf_hub_download` starts a file afresh in each process, which is too much to lose of 5.6 GB.
-"""
-
-import hashlib
 import logging
 import re
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..errors import EchoError, first_line
 from ..storage.files import cache_dir
+from ..storage.records import read_record, write_record
+from .download import RemoteFile, download, http_status, look_up, size_of
 
 log = logging.getLogger(__name__)
 
 REPO_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+MODEL_ID = re.compile(rf"{REPO_ID.pattern}(@\w[\w.-]*(/\w[\w.-]*)*)?", re.ASCII)  # with a commit, a tag or a branch
+VERSION = 1  # of revisions.json
+DEFAULT_REVISION = "main"
 
 
-def cached(repo: str, filename: str) -> Path | None:
-    """Our copy, or one that another program left in the Hub's own cache."""
-    if (ours := _destination(repo, filename)).is_file():
+def cached(model: str, filename: str) -> Path | None:
+    """Our copy, or one that another program left in the Hub's own cache. Its folder is named after its commit."""
+    repo, revision = _split(model)
+    if revision == DEFAULT_REVISION and (old := _folder(repo) / filename).is_file():  # as release 269069f kept it
+        return old
+    commit = _commits(repo).get(revision, revision)
+    if (ours := _folder(repo) / commit / filename).is_file():
         return ours
     from huggingface_hub import try_to_load_from_cache
 
-    theirs = try_to_load_from_cache(repo, filename)
+    with _explaining(model, filename):
+        theirs = try_to_load_from_cache(repo, filename, revision=commit)
     return Path(theirs) if isinstance(theirs, str) else None
 
 
-def fetch(repo: str, filename: str) -> Path:
-    if path := cached(repo, filename):
-        return path
+def fetch(*files: tuple[str, str]) -> list[Path]:
+    """The path of each (model, filename). Nothing is downloaded unless all that is missing exists and fits the disk."""
+    for model, filename in files:
+        # Another program may move the Hub's cache on to a later commit.
+        if (path := cached(model, filename)) and path.parent.parent.name == "snapshots":
+            with suppress(OSError):  # our own cache may be read-only
+                _keep_to(model, path.parent.name)
+    missing: dict[tuple[str, str], RemoteFile] = {}
+    commits: dict[str, str] = {}
+    for model, filename in dict.fromkeys(files):
+        if not cached(model, filename):
+            repo, revision = _split(model)
+            with _explaining(model, filename):
+                file = look_up(repo, commits.get(model) or _commits(repo).get(revision, revision), filename)
+            missing[model, filename], commits[model] = file, file.commit
+    for (model, filename), file in missing.items():
+        with _explaining(model, filename):
+            _keep_to(model, file.commit)
+    _check_room([file for key, file in missing.items() if not cached(*key)])
+    paths = {}
+    for key in files:
+        with _explaining(*key):
+            paths[key] = cached(*key) or _download(missing[key])
+    return [paths[key] for key in files]
+
+
+def _split(model: str) -> tuple[str, str]:
+    repo, _, revision = model.partition("@")
+    return repo, revision or DEFAULT_REVISION
+
+
+def _folder(repo: str) -> Path:
+    return cache_dir() / "models" / repo.replace("/", "--")
+
+
+def _commits(repo: str) -> dict[str, str]:
+    """The commit that each branch or tag stood for when it was first used."""
+    commits = (read_record(_folder(repo) / "revisions.json", VERSION) or {}).get("commits")
+    return {name: str(commit) for name, commit in commits.items()} if isinstance(commits, dict) else {}
+
+
+def _keep_to(model: str, commit: str) -> None:
+    repo, revision = _split(model)
+    if revision != commit and revision not in (commits := _commits(repo)):
+        write_record(_folder(repo) / "revisions.json", VERSION, {"commits": commits | {revision: commit}})
+
+
+def _check_room(files: list[RemoteFile]) -> None:
+    if not files:
+        return
+    needed = sum(file.size - size_of(file.partial(_folder(file.repo))) for file in files)
+    folder = cache_dir() / "models"
+    free = shutil.disk_usage(next(filter(Path.exists, (folder, *folder.parents)))).free
+    if needed > free:
+        raise EchoError(
+            f"The model needs {needed / 1e9:.1f} GB more, and {folder} has {free / 1e9:.1f} GB free. "
+            "Make room, or set ECHO_CPU_HOME to a folder on another disk."
+        )
+
+
+def _download(file: RemoteFile) -> Path:
     from filelock import FileLock
 
-    path = _destination(repo, filename)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{path}.lock"):
-            if not path.is_file():
-                _download(repo, filename, path)
-    except EchoError:
-        raise
-    except Exception as error:  # the HTTP library, and so its exceptions, differ between Hub releases
-        raise EchoError(f"Cannot fetch {filename} of {repo}: {_explain(error)}") from error
+    folder = _folder(file.repo)
+    path, partial = folder / file.commit / file.name, file.partial(folder)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    log.info("Fetching %s at commit %s (%.2f GB).", file, file.commit[:7], (file.size - size_of(partial)) / 1e9)
+    with FileLock(folder / f"{file.name}.lock"):
+        if not path.is_file():  # unless another process has fetched it meanwhile
+            download(file, partial)
+            partial.replace(path)
     return path
 
 
-def _destination(repo: str, filename: str) -> Path:
-    return cache_dir() / "models" / repo.replace("/", "--") / filename
-
-
-def _download(repo: str, filename: str, path: Path) -> None:
-    from huggingface_hub import get_hf_file_metadata, hf_hub_url
-    from huggingface_hub.file_download import http_get
-    from huggingface_hub.utils import build_hf_headers
-
-    url = hf_hub_url(repo, filename)
-    metadata = get_hf_file_metadata(url)
-    size, etag = metadata.size or 0, metadata.etag or ""
-    # The name ties a partial file to one version of the content.
-    partial = path.with_name(f"{filename}.{hashlib.sha256(etag.encode()).hexdigest()[:16]}.part")
-    with partial.open("ab") as file:
-        missing, free = size - file.tell(), shutil.disk_usage(path.parent).free
-        if missing > free:
-            raise EchoError(
-                f"{filename} of {repo} needs {missing / 1e9:.1f} GB and {path.parent} has {free / 1e9:.1f} GB free. "
-                "Make room, or set ECHO_CPU_HOME to a folder on another disk."
-            )
-        log.info("Fetching %s of %s (%.2f GB).", filename, repo, missing / 1e9)
-        headers = build_hf_headers(library_name="echo-cpu")
-        http_get(url, file, resume_size=file.tell(), headers=headers, expected_size=metadata.size)
-    if re.fullmatch("[0-9a-f]{64}", etag):  # a large file's tag is its SHA-256
-        with partial.open("rb") as content:
-            intact = hashlib.file_digest(content, "sha256").hexdigest() == etag
-        if not intact:
-            partial.unlink()
-            raise EchoError(f"{filename} of {repo} was damaged on its way. Run the same command to fetch it again.")
-    partial.replace(path)
+@contextmanager
+def _explaining(model: str, filename: str) -> Iterator[None]:
+    try:
+        yield
+    except EchoError:
+        raise
+    except Exception as error:  # the HTTP library, and so its exceptions, differ between Hub releases
+        raise EchoError(f"Cannot fetch {filename} of {model}: {_explain(error)}") from error
 
 
 def _explain(error: Exception) -> str:
-    status = getattr(getattr(error, "response", None), "status_code", None)
+    status = http_status(error)
     otherwise = "or give --model a folder with the files, or try the tool with --model demo."
     if status in (401, 403):
         return f"the Hub refused it (HTTP {status}). Check the name, your access (HF_TOKEN) and any proxy, {otherwise}"
     if status == 404:
-        return f"the Hub has no such file (HTTP 404). Check the name, {otherwise}"
+        return f"the Hub has no such file or revision (HTTP 404). Check the name, {otherwise}"
     cause = f"HTTP {status}" if status else first_line(error)
     return f"{cause}. Run the same command to resume, {otherwise}"

@@ -16,7 +16,7 @@ PEFT_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 DEMO = Path(__file__).parents[1] / "demo"
 DEMO_NOTICE = "The demo model is a robotic miniature for trying the tool. It is not Echo's quality and cannot clone."
 
-Source = Path | str  # a folder, or a Hub id
+Source = Path | str  # a folder, or a Hub id that may end in @revision
 
 
 class ModelFiles(NamedTuple):
@@ -63,14 +63,16 @@ def locate(model: str | os.PathLike[str], codec: str | os.PathLike[str] | None =
         codec_source = source / "codec"
     else:
         codec_source = CODEC_REPO
-    # What is local fails first, then the smallest download.
     wanted: dict[str, tuple[Source, str]] = {
         "pca": (source, PCA),
         "dit": (file.parent, file.name) if file else (source, WEIGHTS),
         "codec": (codec_source, WEIGHTS),
     }
-    order = sorted(wanted, key=lambda part: isinstance(wanted[part][0], str))
-    return ModelFiles(**{part: _file(*wanted[part]) for part in order})
+    # What is local fails first, and the smallest download comes next.
+    paths = {part: _file(place, name) for part, (place, name) in wanted.items() if isinstance(place, Path)}
+    if remote := {part: (place, name) for part, (place, name) in wanted.items() if isinstance(place, str)}:
+        paths |= zip(remote, hub.fetch(*remote.values()), strict=True)
+    return ModelFiles(**paths)
 
 
 def locate_adapter(lora: str | os.PathLike[str]) -> AdapterFiles:
@@ -100,16 +102,14 @@ def _source(name: str | os.PathLike[str], usage: str) -> Source:
     if os.fspath(name) and path.is_dir():
         return path
     is_file = path.suffix.lower() in (".pt", ".pth", ".safetensors") and not path.exists()
-    if isinstance(name, str) and hub.REPO_ID.fullmatch(name) and not path.parent.is_dir() and not is_file:
+    if isinstance(name, str) and hub.MODEL_ID.fullmatch(name) and not path.parent.is_dir() and not is_file:
         return name
     raise CheckpointError(
         f"There is no {'file' if is_file else 'folder'} {os.fspath(name)!r}. {usage} such as {BASE_REPO}."
     )
 
 
-def _file(source: Source, filename: str) -> Path:
-    if isinstance(source, str):
-        return hub.fetch(source, filename)
+def _file(source: Path, filename: str) -> Path:
     if not (source / filename).is_file():
         if (source / PEFT_CONFIG).is_file():
             raise CheckpointError(f"{source} is an adapter, and not a whole model. Give it as {option('lora')}.")

@@ -172,7 +172,7 @@ def test_a_whole_fine_tune_takes_the_published_pca_and_codec(small_model, tmp_pa
         return Echo.load(model).say("Hi.", frames=8, steps=1, int8=False).audio.tobytes()
 
     published = {(BASE_REPO, PCA): small_model / PCA, (CODEC_REPO, WEIGHTS): small_model / "codec" / WEIGHTS}
-    monkeypatch.setattr(hub, "fetch", lambda *file: published[file])
+    monkeypatch.setattr(hub, "fetch", lambda *files: [published[file] for file in files])
     state, path = load_file(small_model / WEIGHTS), tmp_path / "tuned.pt"
     if form == "safetensors":
         save_file(state, path := path.with_suffix(".safetensors"))
