@@ -12,6 +12,7 @@ from ..errors import CheckpointError, option
 from ..model.codec import Pca
 from ..units import FRAME_SAMPLES
 from .adapter import AdaptedTensors, Adapter
+from .damage import check_values
 from .layout import (
     CodecSize,
     DitSize,
@@ -61,7 +62,11 @@ class Checkpoint:
 def open_checkpoint(model: str | os.PathLike[str], codec: str | os.PathLike[str] | None = None) -> Checkpoint:
     dit = _open_alone(path) if (path := model_file(model)) else None
     files = locate(model, codec)
-    return Checkpoint(os.fspath(model), dit or TensorFile(files.dit), TensorFile(files.codec), TensorFile(files.pca))
+    parts = dit or TensorFile(files.dit), TensorFile(files.codec), TensorFile(files.pca)
+    checkpoint = Checkpoint(os.fspath(model), *parts)
+    for tensors in parts:
+        check_values(tensors)
+    return checkpoint
 
 
 def _open_alone(path: Path) -> Tensors:

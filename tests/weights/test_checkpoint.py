@@ -1,4 +1,5 @@
 import csv
+import re
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,7 @@ def test_the_layout_is_the_published_one():
 
 
 def test_every_tensor_of_the_layout_is_read_and_only_when_needed(folder, monkeypatch):
+    open_checkpoint(folder)  # which looks for damage, once
     names, read = set(), TensorFile.read
     monkeypatch.setattr(TensorFile, "read", lambda self, name: (read(self, name), names.add(name))[0])
     engine, settings = Engine.open(folder), resolve("fast", False, steps=1, frames=32, block_frames=16)
@@ -98,6 +100,43 @@ def test_a_damaged_file_is_named(folder, damage):
     (folder / MODEL).write_bytes(damage((folder / MODEL).read_bytes()))
     with pytest.raises(CheckpointError, match=f"{MODEL} is truncated, or is not a safetensors file"):
         open_checkpoint(folder)
+
+
+def overwrite(path, start, count, byte):
+    """`start` is a share of the file, and `count` is in bytes."""
+    data = bytearray(path.read_bytes())
+    first = int(len(data) * start)
+    data[first : first + count] = byte * len(data[first : first + count])
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize("file", [MODEL, CODEC_FILE, "pca_state.safetensors"])
+@pytest.mark.parametrize(
+    ("count", "byte", "cause"),
+    [(10**9, b"\0", r"[45]\d% of its weights are zeros"), (512, b"\xff", "not finite"), (512, b"z", "absurdly large")],
+)
+def test_a_well_formed_file_with_damaged_values_is_refused(folder, file, count, byte, cause):
+    overwrite(folder / file, 0.5, count, byte)
+    for _ in ("measured", "remembered"):
+        with pytest.raises(CheckpointError, match=f"{re.escape(str(folder / file))} is damaged: .*{cause}"):
+            open_checkpoint(folder)
+
+
+def test_a_small_hole_gets_a_warning_that_names_its_tensor(folder, caplog):
+    def punch(tensors):
+        tensors["blocks.1.mlp.w1.weight"].view(-1)[1000:10000] = 0
+        return tensors
+
+    rewrite(folder / MODEL, punch)
+    open_checkpoint(folder)
+    assert "probably damaged: it has stretches of zeros in blocks.1.mlp.w1.weight." in caplog.text
+
+
+def test_sound_models_and_biases_of_zero_get_no_warning(folder, caplog):
+    rewrite(folder / MODEL, lambda tensors: {n: t * 0 if n.endswith(".bias") else t for n, t in tensors.items()})
+    open_checkpoint(folder)
+    open_checkpoint("demo")
+    assert not caplog.records
 
 
 def test_wrong_places_are_refused_without_a_download(folder, tmp_path, monkeypatch):
