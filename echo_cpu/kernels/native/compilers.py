@@ -52,16 +52,18 @@ class Compiler:
         code, posix = library.with_suffix(".o"), [] if self.for_windows else ["-fPIC", "-pthread"]
         flags = [*_FLAGS, *posix, *(f"-m{feature}" for feature in features), *(f"-D{macro}" for macro in macros)]
         _run(*self.command, *flags, *_words("CXXFLAGS"), "-c", source, "-o", code)
-        _run(*self._linker(), "-shared", *posix, code, *_words("LDFLAGS"), "-o", library)
+        _run(*self._linking(code), "-shared", *posix, *_words("LDFLAGS"), "-o", library)
 
-    def _linker(self) -> Sequence[str]:
-        return self.command
+    def _linking(self, code: Path) -> list[str | Path]:
+        return [*self.command, code]
 
 
 class Zig(Compiler):
-    def _linker(self) -> Sequence[str]:
-        """As C, since zig would otherwise compile a C++ library that the kernels do not use."""
-        return [*("cc" if word == "c++" else word for word in self.command), "-O2", "-s"]
+    def _linking(self, code: Path) -> list[str | Path]:
+        """Without the C++ library, or MinGW's start-up code. zig would spend minutes on compiling each."""
+        as_c = ("cc" if word == "c++" else word for word in self.command)
+        bare = ["-nostdlib", "-rtlib=compiler-rt", "-Wl,--no-entry", "-lkernel32", "-lucrtbase"]
+        return [*as_c, "-O2", "-s", code, *(bare if self.for_windows else [])]
 
 
 class Msvc(Compiler):

@@ -44,6 +44,7 @@ EXPORT int echo_size(int structure) {
 
 // Called after loading, and again in the child of a fork.
 EXPORT int echo_start() {
+    start_scratch();
     void* memory = std::malloc(sizeof(Pool) + 64);
     if (!memory) return 1;
     pool = new (next_cache_line(memory)) Pool;

@@ -15,6 +15,8 @@ class Scratch {
     PerThread own;  // its size in bytes, and then the room
 
   public:
+    void start() { own.start(); }
+
     // Room that starts on a cache line, or null.
     template <class Item>
     Item* room(Index count) {
@@ -32,4 +34,9 @@ class Scratch {
     float* floats(Index count) { return room<float>(count); }
 };
 
-static Scratch counter_scratch, pointer_scratch, shared_scratch, row_scratch, sum_scratch, strassen_scratch;
+static constinit Scratch counter_scratch, pointer_scratch, shared_scratch, row_scratch, sum_scratch, strassen_scratch;
+
+inline void start_scratch() {
+    Scratch* all[] = {&counter_scratch, &pointer_scratch, &shared_scratch, &row_scratch, &sum_scratch, &strassen_scratch};
+    for (Scratch* each : all) each->start();
+}

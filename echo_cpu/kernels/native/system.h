@@ -2,7 +2,8 @@
 //
 // The C++ library has all of these, but the kernels use only its headers and never link to it. A built library then
 // loads on any machine, and zig need not spend minutes compiling a C++ library first. So nothing in them
-// allocates with `new`, uses a container or throws an exception.
+// allocates with `new`, uses a container or throws an exception. On Windows they do without the C library's start-up
+// code for the same reason, so no global may need a constructor to run.
 #pragma once
 #include <cstdlib>
 
@@ -41,11 +42,14 @@ class Monitor {
     void wake_all() { WakeAllConditionVariable(&woken); }
 };
 
-// A pointer for each thread, which is freed when that thread ends.
+// A pointer for each thread, which is freed when that thread ends. `start` comes first, and may be repeated.
 class PerThread {
-    const DWORD key = FlsAlloc([](void* memory) { std::free(memory); });
+    DWORD key = FLS_OUT_OF_INDEXES;
 
   public:
+    void start() {
+        if (key == FLS_OUT_OF_INDEXES) key = FlsAlloc([](void* memory) { std::free(memory); });
+    }
     void* get() const { return FlsGetValue(key); }
     bool set(void* memory) { return FlsSetValue(key, memory); }
 };
@@ -78,10 +82,11 @@ class Monitor {
 };
 
 class PerThread {
-    pthread_key_t key;
-    const bool has_key = !pthread_key_create(&key, std::free);
+    pthread_key_t key{};
+    bool has_key = false;
 
   public:
+    void start() { has_key = has_key || !pthread_key_create(&key, std::free); }
     void* get() const { return has_key ? pthread_getspecific(key) : nullptr; }
     bool set(void* memory) { return has_key && !pthread_setspecific(key, memory); }
 };
