@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shutil
 import stat
 import tempfile
@@ -15,10 +16,12 @@ from echo_cpu.audio.encoding import FORMATS, Encoder, find_format
 from echo_cpu.audio.samples import Samples
 from echo_cpu.audio.tags import Tags
 from echo_cpu.errors import EchoError, InputError
-from echo_cpu.storage.files import remove_abandoned, replacing
+from echo_cpu.storage.files import is_held_open, remove_abandoned, replacing, scratch_beside
 from echo_cpu.units import SAMPLE_RATE
 
 EXTENSIONS = {f".{name}": name for name in FORMATS if name != "wav-float"} | {".ogg": "opus"}
+# The names of devices, with any extension, and characters that Windows refuses or takes for a hidden stream.
+_NOT_ON_WINDOWS = re.compile(r'^(con|prn|aux|nul|com[1-9]|lpt[1-9]) *(\.|$)|[<>:"|?*]', re.IGNORECASE)
 
 
 def check_output(path: str | os.PathLike[str], format: str | None = None) -> str:
@@ -37,11 +40,16 @@ def check_output(path: str | os.PathLike[str], format: str | None = None) -> str
 
 def check_writable(path: Path) -> None:
     try:
-        obstacle = _obstacle(path.expanduser().resolve())
+        obstacle = _forbidden(path.name) or _obstacle(path.expanduser().resolve())
     except (OSError, ValueError, RuntimeError) as error:
         obstacle = f"{getattr(error, 'strerror', None) or error}. Choose another place"
     if obstacle:
         raise InputError(f"Cannot write {str(path)!r}: {obstacle}.")
+
+
+def _forbidden(name: str) -> str | None:
+    is_forbidden = os.name == "nt" and _NOT_ON_WINDOWS.search(name)
+    return "Windows does not allow that name. Choose another" if is_forbidden else None
 
 
 def _obstacle(path: Path) -> str | None:
@@ -55,8 +63,14 @@ def _obstacle(path: Path) -> str | None:
             return "it is a device or a pipe. Give a file name, or - for standard output"
         if not os.access(path, os.W_OK):
             return "it is read-only. Choose another name"
-    # Only trying tells: permission bits miss ACLs and read-only mounts.
-    tempfile.TemporaryFile(dir=path.parent).close()
+        if os.name == "nt":
+            try:
+                path.rename(path)  # changes nothing, and fails as replacing it would
+            except PermissionError:
+                return "it is open in another program. Close it there, or choose another name"
+    # Only trying tells: permission bits miss ACLs and read-only mounts. On Windows, `tempfile` would go on trying.
+    (trial := scratch_beside(path)).touch(exist_ok=False)
+    trial.unlink()
     return None
 
 
@@ -143,7 +157,8 @@ def explaining_write_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:  # PyAV's I/O errors are OSErrors too
+        advice = "Close it in other programs" if is_held_open(path, error) else "Free some disk space"
         raise EchoError(
             f"Could not write {str(path)!r}: {error.strerror or error}. Any earlier file of that name is "
-            "unchanged. Free some disk space or choose another place, then try again."
+            f"unchanged. {advice} or choose another place, then try again."
         ) from error

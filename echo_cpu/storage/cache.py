@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple, get_args
 import numpy as np
 
 from .bounded import BoundedFolder, size_limit
-from .files import cache_dir, replacing
+from .files import cache_dir, is_held_open, replacing
 
 log = logging.getLogger(__name__)
 
@@ -85,6 +85,8 @@ class Cache:
                     scratch.write_bytes(archive.getbuffer())
                 self._files.mark_used(path)
         except OSError as error:
+            if is_held_open(path, error):  # so the entry is there already
+                return
             if not self._warned:
                 log.warning(
                     f"Cannot write to the cache in {str(self.folder)!r}: {error.strerror or error}. This work "

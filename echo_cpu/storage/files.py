@@ -3,12 +3,16 @@
 import hashlib
 import os
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
 import psutil
+
+# Windows does not replace a file that is open. A reader or a virus scanner usually lets go within these seconds.
+_WAITS = (0.01, 0.02, 0.05, 0.1, 0.2) if os.name == "nt" else ()
 
 
 def data_dir() -> Path:
@@ -28,15 +32,33 @@ def cache_dir() -> Path:
 def replacing(path: Path, *, sync: bool = True) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block succeeds."""
     path = path.resolve()  # write through a link instead of replacing it
-    scratch = path.with_name(f".{_tag(path)}-{os.getpid()}-{secrets.token_hex(4)}.part")
+    scratch = scratch_beside(path)
     try:
         yield scratch
         if sync:
             with scratch.open("rb+") as file:
                 os.fsync(file.fileno())
-        scratch.replace(path)
+        _rename(scratch, path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def scratch_beside(path: Path) -> Path:
+    return path.with_name(f".{_tag(path)}-{os.getpid()}-{secrets.token_hex(4)}.part")
+
+
+def _rename(scratch: Path, path: Path) -> None:
+    for wait in _WAITS:
+        with suppress(PermissionError):
+            scratch.replace(path)
+            return
+        time.sleep(wait)
+    scratch.replace(path)
+
+
+def is_held_open(path: Path, error: OSError) -> bool:
+    """Whether replacing `path` failed only because Windows is keeping it for a reader."""
+    return os.name == "nt" and isinstance(error, PermissionError) and error.filename2 is not None and path.is_file()
 
 
 def remove_abandoned(path: Path) -> None:

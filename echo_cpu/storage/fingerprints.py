@@ -24,7 +24,8 @@ def content_digest(file: BufferedReader) -> str:
     record = read_record(path, VERSION) or {}
     if record.get("stamp") == stamp and isinstance(record.get("digest"), str):
         return str(record["digest"])
-    has_settled = abs(time.time() - status.st_ctime) > _SETTLED_SECONDS
+    # On Windows, ctime is the time of creation.
+    has_settled = all(abs(time.time() - moment) > _SETTLED_SECONDS for moment in (status.st_ctime, status.st_mtime))
     file.seek(0)
     found = hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
     if has_settled:

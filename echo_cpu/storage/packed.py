@@ -14,7 +14,7 @@ import xxhash
 
 from .bounded import BoundedFolder, size_limit
 from .cache import digest
-from .files import cache_dir, replacing
+from .files import cache_dir, is_held_open, replacing
 from .pages import as_floats
 
 log = logging.getLogger(__name__)
@@ -69,6 +69,8 @@ class PackedStore:
                 return True
             cause = "there is no room, on the disk or within ECHO_CPU_WEIGHTS_GB"
         except OSError as error:
+            if is_held_open(path, error):  # another process has packed and mapped it meanwhile
+                return True
             cause = str(error.strerror or error)
         if not self._has_warned:
             self._has_warned = True

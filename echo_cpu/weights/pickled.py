@@ -21,8 +21,11 @@ _MODEL_KEYS = ("state_dict", "model_state_dict", "model")  # under which trainin
 def unpickled(path: Path) -> Mapping[Any, Any]:
     """The dictionary in a file. Its tensors are mapped and not read, unless it has torch's format from before 1.6."""
     try:
+        with path.open("rb") as file:
+            if is_archive := file.read(2) == b"PK":
+                zipfile.ZipFile(file).close()  # torch's Windows build can crash on an archive that is cut short
         with warnings.catch_warnings(action="ignore"):  # torch's advice is for programmers
-            content = torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+            content = torch.load(path, map_location="cpu", weights_only=True, mmap=is_archive)
     except OSError as error:
         raise CheckpointError(f"Cannot read {path}: {error.strerror or error}. Fetch it again.") from error
     except Exception as error:  # a damaged pickle shows up as many types

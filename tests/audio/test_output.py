@@ -4,7 +4,6 @@ import os
 import struct
 import subprocess
 import sys
-import tempfile
 
 import av
 import numpy as np
@@ -204,7 +203,7 @@ def test_a_bad_output_path_is_found_up_front(name, cause, tmp_path):
 def test_an_unwritable_folder_is_found_up_front(tmp_path, monkeypatch):
     assert check_output(tmp_path / "a.Ogg") == "opus"
     assert list(tmp_path.iterdir()) == []
-    monkeypatch.setattr(tempfile, "TemporaryFile", failing(errno.EACCES))  # root ignores permission bits
+    monkeypatch.setattr(os, "open", failing(errno.EACCES))  # root ignores permission bits
     with pytest.raises(InputError, match="Permission denied"):
         check_output(tmp_path / "a.wav")
 
