@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import os
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -48,8 +49,11 @@ def build_app() -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
-    if isinstance(sys.stdout, io.TextIOWrapper):  # users' text may not fit the locale's encoding
-        sys.stdout.reconfigure(errors="backslashreplace")
+    # Users' text may not fit the locale's encoding. Windows gives a pipe a code page that holds little of it.
+    encoding = "utf-8" if os.name == "nt" and not os.environ.get("PYTHONIOENCODING") else None
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     end = arguments.index("--") if "--" in arguments else len(arguments)
     options = [argument for argument in arguments[:end] if argument != "--debug"]
     with reporting(debug=len(options) < end):
