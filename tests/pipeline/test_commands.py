@@ -142,9 +142,8 @@ def book():
     Path("book.wav").write_bytes(b"earlier")
 
 
-@pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 def test_a_killed_reading_resumes_to_the_same_audio(run, book):
-    assert interrupted(signal.SIGKILL) == -signal.SIGKILL
+    assert interrupted(getattr(signal, "SIGKILL", signal.SIGTERM)) != 0  # on Windows, SIGTERM kills outright
     assert Path("book.wav").read_bytes() == b"earlier" and list(Path().glob(".*.part"))
     resumed, _ = run("read", "book.txt", "-o", "book.wav", "--json", *QUICK)
     assert not list(Path().glob(".*.part"))
