@@ -20,8 +20,8 @@ from echo_cpu.storage.files import is_held_open, remove_abandoned, replacing, sc
 from echo_cpu.units import SAMPLE_RATE
 
 EXTENSIONS = {f".{name}": name for name in FORMATS if name != "wav-float"} | {".ogg": "opus"}
-# The names of devices, with any extension, and characters that Windows refuses or takes for a hidden stream.
-_NOT_ON_WINDOWS = re.compile(r'^(con|prn|aux|nul|com[1-9]|lpt[1-9]) *(\.|$)|[<>:"|?*]', re.IGNORECASE)
+# The names of devices with any extension, characters that Windows refuses or takes for a hidden stream, and long names.
+_NOT_ON_WINDOWS = re.compile(r'^(con|prn|aux|nul|com[1-9]|lpt[1-9]) *(\.|$)|[<>:"|?*]|.{256}', re.IGNORECASE)
 
 
 def check_output(path: str | os.PathLike[str], format: str | None = None) -> str:
@@ -49,7 +49,7 @@ def check_writable(path: Path) -> None:
 
 def _forbidden(name: str) -> str | None:
     is_forbidden = os.name == "nt" and _NOT_ON_WINDOWS.search(name)
-    return "Windows does not allow that name. Choose another" if is_forbidden else None
+    return "Windows does not allow that name. Choose another place or name" if is_forbidden else None
 
 
 def _obstacle(path: Path) -> str | None:

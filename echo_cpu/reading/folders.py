@@ -29,7 +29,7 @@ def folder_outputs(documents: Sequence[str], folder: Path, output: Output) -> di
     check_writable(target / "speech.wav")
     paths = mirrored(list(map(Path, documents)), folder, target, format.removesuffix("-float"))
     return {
-        str(document): Output(path, None, format, output.played, path.with_suffix(f".{captions}") if captions else None)
+        document: Output(path, None, format, output.played, path.with_suffix(f".{captions}") if captions else None)
         for document, path in paths.items()
     }
 
@@ -50,7 +50,7 @@ def make_folder(folder: Path) -> None:
         raise InputError(f"Cannot make the folder {str(folder)!r}: {error.strerror}. Choose another.") from error
 
 
-def mirrored(documents: Sequence[Path], source: Path, target: Path, extension: str) -> dict[Path, Path]:
+def mirrored(documents: Sequence[Path], source: Path, target: Path, extension: str) -> dict[str, Path]:
     """`a.md` gives `a.wav`, unless there is also an `a.txt`: then they give `a.md.wav` and `a.txt.wav`.
 
     Names are compared regardless of case, as the disk that they are written or copied to may do.
@@ -66,5 +66,5 @@ def mirrored(documents: Sequence[Path], source: Path, target: Path, extension: s
             count += 1
             name = f"{first}-{count}"
         taken.add(name.casefold())
-        outputs[path] = Path(f"{name}.{extension}")
+        outputs[str(path)] = Path(f"{name}.{extension}")  # on Windows, two Paths are equal regardless of case
     return outputs

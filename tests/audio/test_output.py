@@ -81,7 +81,10 @@ def test_no_audio_is_no_failure(format, tmp_path):
     assert len(b"".join(streamed(format, []))) < 10_000 > (tmp_path / "out").stat().st_size
 
 
-@pytest.mark.parametrize(("name", "format"), [("a.WAV", None), ("a: 100%d é.flac", None), ("a.wav", "wav-float")])
+ODD_NAME = "a 100%d é.flac" if os.name == "nt" else "a: 100%d é.flac"
+
+
+@pytest.mark.parametrize(("name", "format"), [("a.WAV", None), (ODD_NAME, None), ("a.wav", "wav-float")])
 def test_lossless_files_give_the_samples_back(name, format, tmp_path):
     samples = speech() if format is None else speech() * np.float32(3.3)
     save_audio(tmp_path / name, samples, format)

@@ -1,4 +1,5 @@
 import logging
+import os
 import shutil
 
 import pytest
@@ -12,6 +13,8 @@ from echo_cpu.weights.adapter_files import read_adapter
 from tests.small import latents
 from tools.random_adapter import write_adapter
 
+COMPILER = os.environ.get("CXX") or ("cl" if os.name == "nt" else "g++")  # the one that torch.compile looks for
+
 
 def speak(engine, decode, words=3, frames=32, reference=12):
     settings = resolve("baseline", True, steps=2, cfg_min_t=0.6, frames=frames)
@@ -19,7 +22,7 @@ def speak(engine, decode, words=3, frames=32, reference=12):
     return torch.from_numpy(decode(engine, take.latents, settings))
 
 
-@pytest.mark.skipif(not any(map(shutil.which, ("g++", "clang++", "cl"))), reason="no C++ compiler")
+@pytest.mark.skipif(not shutil.which(COMPILER), reason="no C++ compiler")
 def test_compiled_equals_eager_and_new_lengths_or_adapters_need_no_new_graphs(small_model, decode, tmp_path):
     eager, compiled = (Engine.open(small_model, precision="fp32", compile=flag) for flag in (False, True))
     before = counters["stats"]["unique_graphs"]

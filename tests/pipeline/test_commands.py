@@ -34,9 +34,11 @@ def test_say_reports_what_it_wrote(run):
     assert "RTF" in err and not Path("home/cache/speech").exists()
 
 
-def test_the_demo_model_is_known_by_its_folder_too(run):
-    folder = os.path.relpath(demo_voices()["slt"].parents[1])
-    _, err = run("say", "Hello.", "--voice", "slt", "-o", "a.wav", "--model", folder, "--threads", "1", "--steps", "3")
+def test_the_demo_model_is_known_by_its_folder_too(run, monkeypatch, tmp_path):
+    monkeypatch.chdir(demo_voices()["slt"].parent)
+    _, err = run(
+        "say", "Hello.", "--voice", "slt", "-o", tmp_path / "a.wav", "--model", "..", "--threads", "1", "--steps", "3"
+    )
     assert "robotic miniature" in err
 
 
