@@ -21,7 +21,7 @@ def start(tmp_path, monkeypatch):
     native = shutil.copytree(build.HERE, tmp_path / "native", ignore=shutil.ignore_patterns("_*"))
     spec = importlib.util.spec_from_file_location("start", tmp_path / "start.py")
     spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-    module.ran, module.failing, module.found = [], "find_spec('torch')", [compilers.Compiler("g++", (__file__,))]
+    module.ran, module.failing, module.found = [], "find_spec('torch')", [compilers.CppCompiler("g++", (__file__,))]
 
     def run(command, **_):
         module.ran.append(" ".join(command))

@@ -11,7 +11,7 @@ FAILS = "import sys; sys.exit('In file vec.h:\\nvec.h:4: error: no immintrin.h\\
 
 
 def stand_in(name, script):
-    return compilers.Compiler(name, (sys.executable, "-S", "-c", script))
+    return compilers.CppCompiler(name, (sys.executable, "-S", "-c", script))
 
 
 @pytest.fixture(autouse=True)

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from .compilers import ZIG, Compiler, CompilerError, installed, needs_zig, working
+from .compilers import ZIG, CompilerError, CppCompiler, installed, needs_zig, working
 from .version import source_version
 
 HERE = Path(__file__).parent
@@ -35,7 +35,7 @@ def library_path(name: str, folder: Path = HERE, for_windows: bool = os.name == 
     return folder / f"_{name}.{'dll' if for_windows else 'so'}"
 
 
-def build(compilers: Iterable[Compiler], folder: Path = HERE) -> bool:
+def build(compilers: Iterable[CppCompiler], folder: Path = HERE) -> bool:
     """Use the first compiler that succeeds. If none does, `failure` says why."""
     folder.mkdir(parents=True, exist_ok=True)
     failures = []
@@ -72,7 +72,7 @@ def remedy() -> str:
     return f"{fetching} `{python} -m {MODULE}`."
 
 
-def _build_with(compiler: Compiler, folder: Path) -> None:
+def _build_with(compiler: CppCompiler, folder: Path) -> None:
     """Libraries are renamed into place, so a process that has loaded the old ones is not harmed."""
     names = [name for name, features in FEATURES.items() if compiler.can_build(features)]
     print(f"Building {len(names)} libraries of native kernels with {compiler.name}.", file=sys.stderr, flush=True)

@@ -37,7 +37,7 @@ class CompilerError(Exception):
 
 
 @dataclass(frozen=True)
-class Compiler:
+class CppCompiler:
     """GCC or Clang, for the system that it runs on."""
 
     name: str
@@ -58,7 +58,7 @@ class Compiler:
         return [*self.command, code]
 
 
-class Zig(Compiler):
+class Zig(CppCompiler):
     def _linking(self, code: Path) -> list[str | Path]:
         """Without the C++ library, or MinGW's start-up code. zig would spend minutes on compiling each."""
         as_c = ("cc" if word == "c++" else word for word in self.command)
@@ -66,7 +66,7 @@ class Zig(Compiler):
         return [*as_c, "-O2", "-s", code, *(bare if self.for_windows else [])]
 
 
-class Msvc(Compiler):
+class Msvc(CppCompiler):
     def can_build(self, features: Sequence[str]) -> bool:
         return "avx512bf16" not in features  # that code needs GNU extensions
 
@@ -82,13 +82,13 @@ class Msvc(Compiler):
         _run(*self.command, *flags, "/LD", source, f"/Fo{library.with_suffix('.obj')}", f"/Fe{library}")
 
 
-def installed() -> list[Compiler]:
+def installed() -> list[CppCompiler]:
     """The system's compilers, or the one that CXX names, whether or not they work."""
     # MinGW's GCC misaligns AVX values on the stack, and MSVC has never been tried.
     usual = ["clang++"] if os.name == "nt" else ["g++", "clang++"]
     commands = [named] if (named := _words("CXX")) else [[name] for name in usual]
     return [
-        (Msvc if Path(path).stem.lower() == "cl" else Compiler)(program, (path, *options))
+        (Msvc if Path(path).stem.lower() == "cl" else CppCompiler)(program, (path, *options))
         for program, *options in commands
         if (path := shutil.which(program))
     ]
@@ -99,7 +99,7 @@ def zig(platform: str | None = _OWN_PLATFORM) -> Zig:
     return Zig("zig", (sys.executable, "-m", "ziglang", "c++", *target), platform == "win_amd64")
 
 
-def working() -> Iterator[Compiler]:
+def working() -> Iterator[CppCompiler]:
     """The compilers to try, best first."""
     yield from filter(_works, installed())
     if importlib.util.find_spec("ziglang"):
@@ -111,7 +111,7 @@ def needs_zig() -> bool:
 
 
 @functools.cache
-def _works(compiler: Compiler) -> bool:
+def _works(compiler: CppCompiler) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         (source := Path(folder, "trial.cpp")).write_text(_TRIAL, encoding="ascii")
         try:
