@@ -1,6 +1,7 @@
 """Packed weights on disk, and knowing a model by its content."""
 
 import errno
+import gc
 import hashlib
 import os
 import shutil
@@ -35,11 +36,16 @@ def start(home, small_model, monkeypatch):
     monkeypatch.setattr(packed, "SMALLEST", 0)
     monkeypatch.setattr(Library, "run", lambda self, name, *rest: packs.append(name) or run(self, name, *rest))
 
-    def speak():
+    def speak_once():
         engine = Engine.open(small_model)
         packs.clear()
         speech = engine.generate("Hi.", latents(8), SETTINGS, 0).latents
         return np.concatenate(list(engine.decode(speech[:4], SETTINGS))).tobytes(), packs.count("pack")
+
+    def speak():
+        result = speak_once()
+        gc.collect()  # Windows does not delete the files that an engine has mapped
+        return result
 
     return speak
 
@@ -112,8 +118,9 @@ def test_a_model_is_known_by_its_content_which_is_read_once(home, small_model, t
     time.sleep(0.02)  # the file system's clock must move
     with path.open("r+b") as file:
         file.seek(before.st_size // 2)
-        file.write(b"other")
-    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        file.write(bytes(4))
+    if os.name != "nt":  # where Python gives no other time of change
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert open_checkpoint(copy).dit.identity != identity
 
 
