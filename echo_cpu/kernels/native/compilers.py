@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-ZIG = "ziglang==0.17.0"  # Clang and the headers of every system, as a package on PyPI
+ZIG = "ziglang==0.17.1"  # Clang and the headers of every system, as a package on PyPI
 # Zig's name for the platform of each wheel. torch's own wheels need glibc 2.28 too.
 TARGETS = {"manylinux_2_28_x86_64": "x86_64-linux-gnu.2.28", "win_amd64": "x86_64-windows-gnu"}
 _OWN_PLATFORM = {"linux-x86_64": "manylinux_2_28_x86_64", "win-amd64": "win_amd64"}.get(sysconfig.get_platform())
