@@ -16,21 +16,13 @@ from echo_cpu.cli.options import SamplingOptions
 from echo_cpu.cli.read import command
 from echo_cpu.pipeline import options
 from echo_cpu.presets import Settings
+from tests.reading.samples import FLAGS, QUICK
 
-QUICK = {"steps": 3, "int8": False, "drop_silence": False}
-FLAGS = ["--model", "demo", "--threads", "1", "--steps", "3", "--no-int8", "--no-drop-silence"]
 BOOK = "Foreword. [pause:1s]\n\n# One\n\nThe ferry left at dawn with nobody on board.\n\n# Two\n\nIt came back full."
 
 
-@pytest.fixture(scope="module")
-def tts():
-    return Echo.load("demo", threads=1)
-
-
 @pytest.fixture(autouse=True)
-def book(tmp_path, monkeypatch):
-    monkeypatch.setenv("ECHO_CPU_HOME", str(tmp_path / "home"))
-    monkeypatch.chdir(tmp_path)
+def book(in_an_empty_home):
     Path("book.md").write_text(BOOK)
 
 
@@ -96,7 +88,15 @@ def test_bad_input_is_refused_in_pythons_words_before_a_model_is_looked_for(argu
 
 
 def test_every_flag_and_every_setting_has_a_keyword():
-    flags = set(command.__annotations__) - {"source", "output", "voice", "dry_run", "list_chapters", "as_json"}
+    flags = set(command.__annotations__) - {
+        "source",
+        "output",
+        "voice",
+        "dry_run",
+        "list_chapters",
+        "as_json",
+        "help_all",
+    }
     assert flags - set(Echo.load.__annotations__) <= echo_cpu.ReadOptions.__annotations__.keys()
     assert (
         list(options.SamplingOptions.__annotations__) == list(asdict(SamplingOptions())) == list(asdict(Settings()))[1:]
