@@ -68,8 +68,9 @@ def failure() -> str | None:
 
 def remedy() -> str:
     python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
-    fetching = f"Run `{python} -m pip install {ZIG}` for a compiler, and then" if failure() or needs_zig() else "Run"
-    return f"{fetching} `{python} -m {MODULE}`."
+    if not (failure() or needs_zig()):
+        return f"Run `{python} -m {MODULE}`."
+    return f"Install Clang, or zig with `{python} -m pip install {ZIG}`. Then run `{python} -m {MODULE}`."
 
 
 def _build_with(compiler: CppCompiler, folder: Path) -> None:
@@ -98,7 +99,7 @@ def main() -> None:
         if not build(working()):
             sys.exit(
                 f"The native kernels were not built, so speech may take twice as long: {failure()}.\n"
-                f"{remedy()}\nThe compiler's output is in {HERE / LOG}."
+                f"{remedy()}\nThe details are in {HERE / LOG}."
             )
     except OSError as error:  # Windows does not let a loaded library be replaced
         sys.exit(f"Cannot write to {HERE}: {error.strerror}. Check its permissions, and stop any running echo-cpu.")
