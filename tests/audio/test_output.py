@@ -4,7 +4,6 @@ import os
 import struct
 import subprocess
 import sys
-import tempfile
 
 import av
 import numpy as np
@@ -82,7 +81,10 @@ def test_no_audio_is_no_failure(format, tmp_path):
     assert len(b"".join(streamed(format, []))) < 10_000 > (tmp_path / "out").stat().st_size
 
 
-@pytest.mark.parametrize(("name", "format"), [("a.WAV", None), ("a: 100%d é.flac", None), ("a.wav", "wav-float")])
+ODD_NAME = "a 100%d é.flac" if os.name == "nt" else "a: 100%d é.flac"
+
+
+@pytest.mark.parametrize(("name", "format"), [("a.WAV", None), (ODD_NAME, None), ("a.wav", "wav-float")])
 def test_lossless_files_give_the_samples_back(name, format, tmp_path):
     samples = speech() if format is None else speech() * np.float32(3.3)
     save_audio(tmp_path / name, samples, format)
@@ -204,7 +206,7 @@ def test_a_bad_output_path_is_found_up_front(name, cause, tmp_path):
 def test_an_unwritable_folder_is_found_up_front(tmp_path, monkeypatch):
     assert check_output(tmp_path / "a.Ogg") == "opus"
     assert list(tmp_path.iterdir()) == []
-    monkeypatch.setattr(tempfile, "TemporaryFile", failing(errno.EACCES))  # root ignores permission bits
+    monkeypatch.setattr(os, "open", failing(errno.EACCES))  # root ignores permission bits
     with pytest.raises(InputError, match="Permission denied"):
         check_output(tmp_path / "a.wav")
 

@@ -1,5 +1,6 @@
 import functools
 import logging
+import os
 import shutil
 
 import pytest
@@ -13,6 +14,8 @@ from echo_cpu.weights.adapter_files import read_adapter
 from tests.small import latents
 from tools.random_adapter import write_adapter
 
+COMPILER = os.environ.get("CXX") or ("cl" if os.name == "nt" else "g++")  # the one that torch.compile looks for
+
 
 def speak(engine, decode, words=3, frames=32, reference=12):
     settings = resolve("baseline", True, steps=2, cfg_min_t=0.6, frames=frames)
@@ -20,7 +23,7 @@ def speak(engine, decode, words=3, frames=32, reference=12):
     return torch.from_numpy(decode(engine, take.latents, settings))
 
 
-needs_compiler = pytest.mark.skipif(not any(map(shutil.which, ("g++", "clang++", "cl"))), reason="no C++ compiler")
+needs_compiler = pytest.mark.skipif(not shutil.which(COMPILER), reason="no C++ compiler")
 
 
 @pytest.mark.parametrize("backend", ["eager", pytest.param("inductor", marks=[pytest.mark.slow, needs_compiler])])
