@@ -6,6 +6,7 @@ speak noise. The values are read once for each file, and the result is kept besi
 
 import logging
 import math
+import os
 from contextlib import suppress
 from typing import Any
 
@@ -18,6 +19,7 @@ from .tensors import Tensors, some_of
 
 log = logging.getLogger(__name__)
 
+SKIP_CHECK = "ECHO_CPU_NO_DAMAGE_CHECK"
 VERSION = 1  # of the record and of the method
 LARGEST = 1e12  # far above any weight, and far below most random bit patterns
 STRETCH = 4096  # values; training leaves no run of exact zeros as long as this
@@ -29,13 +31,15 @@ _SLOW = 10**8  # values
 
 def check_values(tensors: Tensors) -> None:
     """Refuse a file that cannot be a trained model, and warn of one that probably is not."""
+    if os.environ.get(SKIP_CHECK):
+        return
     path = cache_dir() / "fingerprints" / f"values-{tensors.identity}.json"
     found = read_record(path, VERSION) or {}
     if not found.keys() >= {"wild", "blank", "share"}:
         found = _survey(tensors)
         with suppress(OSError):  # a read-only cache only means reading the file again
             write_record(path, VERSION, found)
-    advice = "Delete it and fetch it again."
+    advice = f"Delete it and fetch it again. If it is meant to be so, set {SKIP_CHECK}=1."
     if found["wild"]:
         raise CheckpointError(
             f"{tensors.origin} is damaged: it holds values that are not finite or are absurdly large, "
