@@ -122,6 +122,12 @@ def test_a_well_formed_file_with_damaged_values_is_refused(folder, file, count, 
             open_checkpoint(folder)
 
 
+def test_the_check_of_values_can_be_turned_off(folder, monkeypatch):
+    overwrite(folder / MODEL, 0.5, 10**9, b"\0")
+    monkeypatch.setenv("ECHO_CPU_NO_DAMAGE_CHECK", "1")
+    assert open_checkpoint(folder).dit.origin == str(folder / MODEL)
+
+
 def test_a_small_hole_gets_a_warning_that_names_its_tensor(folder, caplog):
     def punch(tensors):
         tensors["blocks.1.mlp.w1.weight"].view(-1)[1000:10000] = 0
