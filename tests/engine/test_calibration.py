@@ -94,7 +94,8 @@ def test_the_choice_follows_the_outliers():
     plain, loud, one = (held_back(judged(kind)[0]) for kind in ("plain", "outliers", "one hostile block"))
     # As few are held back as the bound needs, so on some CPUs one of the four loud layers stays in int8.
     assert len({f"blocks.{i}.mlp.w1+w3" for i in range(20, 24)} & (loud - plain)) >= 3
-    assert {"blocks.7.mlp.w2", "blocks.7.attention.wo"} <= one and len(one) < 30
+    # Likewise the worse hostile layer may be enough, but no harmless one is held back before both.
+    assert one == {"blocks.7.mlp.w2"} or ({"blocks.7.mlp.w2", "blocks.7.attention.wo"} <= one and len(one) < 30)
 
 
 def test_a_checkpoint_that_int8_cannot_serve_is_refused(monkeypatch):
