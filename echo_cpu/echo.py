@@ -56,7 +56,7 @@ class Echo:
             model: "base" (the published weights), "demo", a folder, a Hub id, or a fine-tuned model's .pt file.
                 By default ECHO_CPU_MODEL, else "base".
             codec: A folder or a Hub id. By default the model's own, else the published one.
-            device: "cpu", or "hybrid" to sample on a GPU while the CPU decodes.
+            device: "cpu", "hybrid" to sample on a GPU while the CPU decodes, or "gpu" to do both there.
             precision: "auto", "fp32", "bf16", "int16" or "int8".
             threads: For the whole process. By default OMP_NUM_THREADS, else the physical cores that it may use.
             compile: Whether to use torch.compile. By default it is used only where it repays its time.

@@ -28,6 +28,8 @@ class Meter:
     cut_off: list[str] = field(default_factory=list)  # texts whose speech may lack words
     warnings: list[str] = field(default_factory=list)
 
+    callers_error: Exception | None = None  # raised by `on_progress`, and so no fault of the work
+
     _nesting: threading.local = field(default_factory=threading.local, repr=False)
 
     @contextmanager
@@ -54,7 +56,11 @@ class Meter:
     def advance(self, stage: str, done: int, total: int) -> None:
         """Report progress. This is where cancelled work stops."""
         if self.on_progress is not None:
-            self.on_progress(stage, done, total)
+            try:
+                self.on_progress(stage, done, total)
+            except Exception as error:
+                self.callers_error = error
+                raise
         if self.cancel.is_set():
             raise Cancelled("The work was cancelled.")
 

@@ -8,7 +8,7 @@ from .errors import InputError, option
 from .units import MAX_FRAMES, ROOMY_FRAMES_PER_BYTE
 
 PRECISIONS = ("auto", "fp32", "bf16", "int16", "int8")
-DEVICES = ("cpu", "hybrid")
+DEVICES = ("cpu", "hybrid", "gpu")
 CLONE_SAFE_MIN_T = 0.5
 
 

@@ -103,9 +103,9 @@ def upstream_codec(checkpoint: Checkpoint, dtype: torch.dtype = torch.float32) -
     return codec.eval().requires_grad_(False)
 
 
-def upstream_pca(checkpoint: Checkpoint) -> Any:
+def upstream_pca(checkpoint: Checkpoint, device: torch.device | None = None) -> Any:
     pca = checkpoint.pca
-    return upstream("inference").PCAState(pca.components, pca.mean, pca.scale)
+    return upstream("inference").PCAState(pca.components.to(device), pca.mean.to(device), pca.scale)
 
 
 def _fill(codec: Any, tensors: Tensors, dtype: torch.dtype) -> None:

@@ -53,7 +53,7 @@ def command(
 
     For an answer in a few minutes, with no download: echo-cpu bench --model synthetic --quick
 
-    To compare the CPU with the GPU, add: --device cpu,hybrid
+    To compare the CPU with the GPU, add: --device cpu,hybrid,gpu
     """
     devices = _list("device", loading.device, DEVICES)
     presets = _list("preset", preset or "fast,clone-safe", tuple(DESCRIPTIONS)) if preset or not ablate else []
@@ -75,12 +75,12 @@ def command(
     from ..bench.machine import describe_machine
     from ..bench.oracle import require_upstream
     from ..bench.speed.runner import Setup, measure
-    from ..kernels.gpu import find_gpu
+    from ..kernels.gpu.finding import find_gpu
     from ..kernels.threads import use_threads
 
     if against:
         require_upstream()
-    no_gpu = find_gpu().problem if len(devices) > 1 else None  # asked for alone, hybrid fails instead
+    no_gpu = find_gpu().problem if "cpu" in devices and devices[1:] else None  # without the CPU, opening fails
     cases = plan_cases(
         chosen_texts,
         ["cpu"] if no_gpu else devices,

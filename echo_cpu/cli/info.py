@@ -34,8 +34,8 @@ def command(as_json: Json = False) -> None:
         or "none yet: a model is calibrated on first use",
         "Threads": str(machine["threads"]),
         "Memory": "{available_gib} GiB free; the published model needs about {needed_gib} GiB".format(**facts),
-        "GPU": f"none usable: {gpu['problem']}" if gpu["problem"] else f"{gpu['name']}, for --device hybrid",
-        "torch": " ".join([f"{machine['versions']['torch']} ({gpu['build']} build)", *gpu["advice"]]),
+        "GPU": _describe_gpu(gpu),
+        "torch": f"{machine['versions']['torch']} ({gpu['build']} build)",
         "Compiler": facts["compiler"] or "none found, so torch.compile is not available",
         "Models": "\n".join(f"{name}: {place}" for name, place in facts["models"].items()),
         "Voices in": facts["data_dir"],
@@ -44,6 +44,16 @@ def command(as_json: Json = False) -> None:
     for row in rows.items():
         table.add_row(*row)
     results.print(table)
+
+
+def _describe_gpu(gpu: dict[str, Any]) -> str:
+    first = f"none usable: {gpu['problem']}" if gpu["problem"] else f"{gpu['name']}, for --device hybrid or gpu"
+    others = [
+        f"Set ECHO_CPU_GPU={number} to use {card['name']} ({card['memory_gib']} GiB) instead."
+        for number, card in enumerate(gpu["cards"])
+        if gpu["number"] not in (None, number)
+    ]
+    return "\n".join([first, *gpu["advice"], *others])
 
 
 def _describe(record: dict[str, Any]) -> str:
@@ -65,7 +75,7 @@ def _gather() -> dict[str, Any]:
     from ..engine.memory import needed_bytes
     from ..kernels.choice import choose
     from ..kernels.cpu import available_memory
-    from ..kernels.gpu import find_gpu
+    from ..kernels.gpu.finding import find_gpu
     from ..kernels.native.build import remedy
     from ..kernels.threads import use_threads
     from ..weights.checkpoint import synthetic
@@ -84,7 +94,7 @@ def _gather() -> dict[str, Any]:
         "turbo_int8": choice.int8 is not None,
         "calibration": [{key: record[key] for key in _SHOWN} for record in stored_findings()],
         "available_gib": round(available_memory() / 2**30, 1),
-        "needed_gib": round(needed_bytes(synthetic(), choice, hybrid=False) / 2**30, 1),
+        "needed_gib": round(needed_bytes(synthetic(), choice) / 2**30, 1),
         "gpu": asdict(find_gpu()),
         "compiler": next(filter(None, map(shutil.which, compilers)), None),
         "models": {"base": base, "demo": str(DEMO)},

@@ -40,7 +40,7 @@ class ModelOptions:
         ),
     ] = "base"
     codec: Annotated[str | None, _model("Another audio codec: a folder or a Hugging Face id.")] = None
-    device: Annotated[str, _model("cpu, or hybrid to do most of the work on a GPU.")] = "cpu"
+    device: Annotated[str, _model("cpu, hybrid to do most of the work on a GPU, or gpu to do all of it there.")] = "cpu"
     precision: Annotated[str, _model(f"The number format: {', '.join(PRECISIONS)}.", metavar="FORMAT")] = "auto"
     threads: Annotated[int | None, _model("How many cores to use. By default OMP_NUM_THREADS, else all.")] = None
     compile: Annotated[

@@ -16,7 +16,7 @@ import samplers
 
 from ..audio.samples import Samples
 from ..errors import InputError
-from ..kernels.gpu import is_out_of_memory
+from ..kernels.interface import Arithmetic
 from ..kernels.threads import use_threads
 from ..meter import current_meter
 from ..model.codec_layers import State
@@ -37,7 +37,9 @@ from .loaded import LoadedModel
 from .memory import needed_bytes, require_memory
 from .mixes import Mixes
 from .placement import Placement
-from .sampling import Conditioned, NotFinite, guidance, schedule
+from .recovery import BadValues, make_room, step_down
+from .sampling import Conditioned, guidance, schedule
+from .signal import Signal
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +85,7 @@ class Engine:
         adapter = None if lora is None else read_adapter(lora, lora_scale)
 
         def fitting(checkpoint: Checkpoint) -> Checkpoint:
-            require_memory(needed_bytes(checkpoint, placement.choice, hybrid=device == "hybrid"), "This model")
+            require_memory(needed_bytes(checkpoint, placement.choice, placement.sampler), "This model")
             return checkpoint
 
         if model == "base" and not all(published_files()):
@@ -112,7 +114,7 @@ class Engine:
 
         self._safely(load)
         self.model.modulations(schedule(settings), self.placement.cpu)
-        self.model.decoder(self.mixes.decoder(settings))
+        self._safely(lambda: self.model.decoder(self.mixes.decoder(settings)), lambda: self.placement.decoder(settings))
 
     def expect(self, texts: Iterable[str], settings: Settings) -> None:
         """Announce a whole job, so that a long one can be compiled for."""
@@ -225,16 +227,19 @@ class Engine:
 
     def decode(self, latents: Latents, settings: Settings, state: State | None = None) -> Iterator[Samples]:
         """Samples, a tile at a time. Calls that share a `state` (an empty dict at first) make one signal."""
-        mix, meter = self.mixes.decoder(settings), current_meter()
-        tiles, done = self.model.decoder(mix)(torch.from_numpy(latents), {} if state is None else state), 0
-        while done < len(latents):
-            meter.advance("decode", done, len(latents))
-            with meter.stage("decode"), mix.ops.running():
-                samples = next(tiles).numpy()
-            if not np.isfinite(samples).all():
-                raise NotFinite("codec")
-            done += len(samples) // FRAME_SAMPLES
-            yield samples
+        signal, meter = ({} if state is None else state).setdefault(Signal, Signal()), current_meter()
+        signal.extend(torch.from_numpy(latents))
+        tiles = functools.cache(lambda _: signal.rest(self.model.decoder(self.mixes.decoder(settings))))
+
+        def next_tile() -> Samples:
+            ops = self.placement.decoder(settings)
+            rest = tiles(ops)
+            meter.advance("decode", len(latents) - signal.frames_left, len(latents))
+            with meter.stage("decode"), ops.running():
+                return next(rest).numpy()
+
+        while signal.frames_left:
+            yield self._safely(next_tile, lambda: self.placement.decoder(settings))
 
     def _noise(self, frames: int, settings: Settings, generator: torch.Generator) -> Tensor:
         return samplers.initial_noise(frames, self.checkpoint.dit_size.latent, generator, settings.truncation)
@@ -255,28 +260,21 @@ class Engine:
             with current_meter().stage("text"):
                 words = self.model.text_encoder(ops)(tokenize(text))
                 if ops.device.type == "cuda":
-                    torch.cuda.synchronize()  # or this stage's time would be counted in the next
+                    torch.cuda.synchronize(ops.device)  # or this stage's time would be counted in the next
         modulations = self.model.modulations(schedule(settings), self.placement.cpu)
         # A GPU runs two branches as quickly as one, so it gains nothing from recalling one.
-        recall = functools.partial(self.model.first_pass, mix) if ops.device.type == "cpu" else None
+        recall = functools.partial(self.model.first_pass, mix) if not ops.is_gpu else None
         return Conditioned(self.model.dit(mix), modulations, words, voice, settings, recall, voice_key)
 
-    def _safely(self, work: Callable[[], Result]) -> Result:
-        """Do `work`, again in a safer way each time that the GPU fails at it."""
-        while self.placement.device == "hybrid":
-            failed = self.placement.sampler
+    def _safely(self, work: Callable[[], Result], in_use: Callable[[], Arithmetic] | None = None) -> Result:
+        """Do `work`, again in a safer way each time that the GPU fails at it. By default it is the sampler's work."""
+        while True:
+            ops = in_use() if in_use else self.placement.sampler
             try:
                 return work()
-            except (RuntimeError, NotFinite) as error:
-                if isinstance(error, RuntimeError) and not is_out_of_memory(error):
-                    raise
-                current_meter().warn(self.placement.retreat(failed, out_of_memory=isinstance(error, RuntimeError)))
-            self.model.unload(failed)
-            torch.cuda.empty_cache()
-            if self.placement.device == "cpu":
-                needed = needed_bytes(self.checkpoint, self.placement.choice, hybrid=False)
-                require_memory(needed, "After the GPU failed, the CPU")
-        return work()
+            except (RuntimeError, BadValues) as error:
+                step_down(self.placement, ops, error)
+            make_room(self.placement, ops, self.model)
 
 
 def first_window(text: str, settings: Settings, raw: bool = False) -> int:

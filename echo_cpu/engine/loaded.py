@@ -22,7 +22,7 @@ from ..weights.checkpoint import Checkpoint
 from ..weights.tensors import Tensors
 from .layers import Layers
 from .locks import ProcessLock
-from .memory import dit_bytes, free_bytes, require_memory
+from .memory import dit_bytes, require_memory
 from .placement import Mix
 
 Part = TypeVar("Part")
@@ -60,12 +60,12 @@ class LoadedModel:
             # Presets may differ in arithmetic, and adapters in weights. Keep both only where there is room to spare.
             reusable = self._layers.reusable("dit", self.checkpoint.dit, mix)
             needed = dit_bytes(self.checkpoint, mix, reusable)
-            if free_bytes(mix.ops.device) < 2 * needed:
+            if mix.ops.free_bytes() < 2 * needed:
                 self._drop(lambda part, _: part == "dit")
                 self._layers.forget(
                     lambda part, name, ops: part == "dit" and not (name in reusable and ops is mix.for_layer(name))
                 )
-            if mix.ops.device.type == "cpu":
+            if mix.ops.shares_memory:
                 require_memory(needed, "The rest of this model")
             return Dit(w)
 
@@ -131,11 +131,11 @@ class LoadedModel:
         with self._lock():
             return _recall(self.first_passes, (mix, key), compute, KEPT_FIRST_PASSES)
 
-    def unload(self, ops: Arithmetic) -> None:
+    def unload(self, is_unwanted: Callable[[Arithmetic], bool]) -> None:
         with self._lock():
-            self._drop(lambda _, mix: mix.ops is ops)
-            self._layers.forget(lambda part, name, its_ops: its_ops is ops)
-            for key in [key for key in self._speakers if key[1] is ops]:
+            self._drop(lambda _, mix: is_unwanted(mix.ops))
+            self._layers.forget(lambda part, name, ops: is_unwanted(ops))
+            for key in [key for key in self._speakers if is_unwanted(key[1])]:
                 del self._speakers[key]
 
     def _drop(self, is_unwanted: Callable[[str, Mix], bool]) -> None:

@@ -4,11 +4,10 @@ import math
 import os
 from collections.abc import Collection
 
-import torch
-
 from ..errors import EchoError
 from ..kernels.choice import Choice
 from ..kernels.cpu import available_memory
+from ..kernels.interface import Arithmetic
 from ..model.scope import weight_names
 from ..weights.checkpoint import Checkpoint
 from ..weights.tensors import Tensors
@@ -34,19 +33,16 @@ def dit_bytes(checkpoint: Checkpoint, mix: Mix | None = None, loaded: Collection
     return total
 
 
-def needed_bytes(checkpoint: Checkpoint, choice: Choice, *, hybrid: bool) -> int:
-    """At the least, which is if the calibration allows int8 throughout."""
+def needed_bytes(checkpoint: Checkpoint, choice: Choice, sampler: Arithmetic | None = None) -> int:
+    """Of the system's memory, and at the least, which on a CPU is if the calibration allows int8 throughout."""
+    sampler = sampler or choice.arithmetic
     decoder = _elements(checkpoint.codec, "decoder.", "quantizer.post_module", "quantizer.upsample")
     weights = decoder * (4 if choice.arithmetic.precision == "fp32" else 2)
-    if not hybrid:
+    if sampler.shares_memory:
         size = checkpoint.dit_size
         text = _elements(checkpoint.dit, "text_") + 2 * size.main.blocks * size.main.width * size.text.width
-        weights += dit_bytes(checkpoint) // (2 if choice.int8 else 1) + 2 * text
+        weights += dit_bytes(checkpoint) // (2 if choice.int8 and not sampler.is_gpu else 1) + 2 * text
     return round(weights * (1 + WORKING_SHARE))
-
-
-def free_bytes(device: torch.device) -> int:
-    return torch.cuda.mem_get_info()[0] if device.type == "cuda" else available_memory()
 
 
 def require_memory(needed: int, what: str, advice: str = "") -> None:

@@ -4,10 +4,10 @@ import copy
 import logging
 from dataclasses import dataclass
 
-from ..errors import EchoError, option
+from ..errors import CODEC_FAILED, SAMPLER_FAILED, EchoError, option
 from ..kernels.choice import choose
 from ..kernels.compiling import Compiler
-from ..kernels.gpu import find_gpu, gpu_arithmetics
+from ..kernels.gpu.finding import find_gpu
 from ..kernels.interface import Arithmetic
 from ..kernels.portable import TorchArithmetic
 from ..presets import Settings
@@ -41,14 +41,12 @@ class Placement:
         self.compiler = Compiler()
         self.fallbacks: list[str] = []
         self._gpu: list[Arithmetic] = []  # the one in use, then safer ones
+        self._gpu_codec: list[Arithmetic] = []  # the fastest that suits the settings is used
         self._retreating = ProcessLock()
-        if device == "hybrid":
-            gpu = find_gpu()
-            if gpu.problem:
-                raise EchoError(f"Hybrid mode needs a GPU, but {gpu.problem}. Or use {option('device', 'cpu')}.")
-            for line in gpu.advice:
-                log.warning(line)
-            self._gpu = gpu_arithmetics(self.compiler, fp32=precision == "fp32")
+        if device != "cpu":
+            self._gpu = _gpu_arithmetics(device, precision, self.compiler)
+            # Copies, so that the codec and the DiT can each be given up and unloaded alone.
+            self._gpu_codec = [copy.copy(ops) for ops in self._gpu if device == "gpu"]
 
         self.choice = choice = choose(precision, self.compiler)
         self.cpu = choice.arithmetic
@@ -69,7 +67,7 @@ class Placement:
 
     @property
     def device(self) -> str:
-        return "hybrid" if self._gpu else "cpu"
+        return "gpu" if self._gpu_codec else "hybrid" if self._gpu else "cpu"
 
     @property
     def sampler(self) -> Arithmetic:
@@ -77,7 +75,8 @@ class Placement:
         return self._gpu[0] if self._gpu else self.cpu
 
     def decoder(self, settings: Settings) -> Arithmetic:
-        return self._fp32 if settings.fp32_codec else self.cpu
+        suitable = (ops for ops in self._gpu_codec if ops.precision == "fp32" or not settings.fp32_codec)
+        return next(suitable, self._fp32 if settings.fp32_codec else self.cpu)
 
     def int8(self, settings: Settings) -> Arithmetic | None:
         """For the layers that the calibration allows, if this CPU has it and the user wants it."""
@@ -90,12 +89,29 @@ class Placement:
         if compilable and flops > REPAYS_COMPILING_FLOPS:
             self.compiler.enable()
 
-    def retreat(self, failed: Arithmetic, *, out_of_memory: bool) -> str:
-        """Give up a GPU arithmetic for a safer one, and say so."""
+    def retreat(self, failed: Arithmetic, cause: str, *, leave_gpu: bool = False) -> str:
+        """Give up a GPU arithmetic for a safer one, and say so. The safer ones on the GPU all need more memory."""
         with self._retreating():
-            if failed in self._gpu:  # else another stream has met the same failure
-                self._gpu = [] if out_of_memory else self._gpu[1:]  # the safer ones all need more memory
-                cause = "ran out of memory" if out_of_memory else f"gave non-finite values in {failed.description}"
+            if failed in self._gpu_codec:
+                self._gpu_codec = []
+                self.fallbacks.append(f"{CODEC_FAILED} {cause}. Decoding on the CPU.")
+            elif failed in self._gpu:  # else another stream has met the same failure
+                self._gpu = [] if leave_gpu else self._gpu[1:]
+                self._gpu_codec = self._gpu_codec if self._gpu else []
                 following = f"in {self._gpu[0].description}" if self._gpu else "on the CPU"
-                self.fallbacks.append(f"The GPU {cause}. Continuing {following}.")
+                self.fallbacks.append(f"{SAMPLER_FAILED} {cause}. Continuing {following}.")
             return self.fallbacks[-1]
+
+
+def _gpu_arithmetics(device: str, precision: str, compiler: Compiler) -> list[Arithmetic]:
+    gpu = find_gpu()
+    usable: list[Arithmetic] = [
+        ops for ops in gpu.arithmetics(compiler) if precision != "fp32" or ops.precision == "fp32"
+    ]
+    if not usable:
+        problem = gpu.problem or f"{gpu.name} failed its self-check in fp32. Leave out {option('precision')}"
+        mode = "Hybrid" if device == "hybrid" else "GPU"
+        raise EchoError(f"{mode} mode needs a GPU, but {problem}. Or use {option('device', 'cpu')}.")
+    for line in gpu.advice:
+        log.warning(line)
+    return usable

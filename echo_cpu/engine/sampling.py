@@ -8,7 +8,6 @@ from torch import Tensor
 
 import samplers
 
-from ..errors import EchoError, option
 from ..kernels.interface import KeyValues
 from ..meter import current_meter
 from ..model.dit import Dit
@@ -16,17 +15,10 @@ from ..model.encoders import Context
 from ..presets import Settings
 from ..storage.cache import digest
 from .ending import Ending
+from .recovery import check_values
 
 # recall(key, compute) gives what `compute` gives, perhaps from an earlier text.
 Recall = Callable[[Hashable, Callable[[], Tensor]], Tensor]
-
-
-class NotFinite(EchoError):
-    def __init__(self, what: str) -> None:
-        super().__init__(
-            f"The {what} gave values that are not finite. Try {option('precision', 'fp32')} and the preset's own "
-            "settings; if that fails too, the checkpoint is damaged."
-        )
 
 
 def schedule(settings: Settings) -> list[float]:
@@ -75,8 +67,7 @@ class Conditioned:
 
             v = self._first_step(x, t, branches, passes) if x is noise and prefix is None else passes(branches)
             meter.passes += len(branches)
-            if not torch.isfinite(v).all():
-                raise NotFinite("model")
+            check_values(v, self.dit.ops, "model")
             predicted = x - t * v[0]  # without guidance, which magnifies the noise in silent frames
             return v
 

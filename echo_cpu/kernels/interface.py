@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .cpu import available_memory
 from .threads import thread_count, torch_threads
 
 RMS_EPS = 1e-5
@@ -81,10 +82,15 @@ class Arithmetic(ABC):
     description: str  # tells it from every other arithmetic
     version: str | None = None  # if its results repeat to the last bit: changes with whatever changes them
     device = torch.device("cpu")
+    is_gpu = False
+    shares_memory = True  # with the system, as the CPU does and an APU's GPU
 
     def running(self) -> AbstractContextManager[None]:
         """The model runs inside this, which gives torch's own operators the threads that suit the arithmetic."""
         return torch_threads(thread_count())
+
+    def free_bytes(self) -> int:
+        return available_memory()
 
     def storing(self, store: Store) -> "Arithmetic":
         """The same arithmetic for one layer, which keeps its packed weights in `store` if it packs them."""

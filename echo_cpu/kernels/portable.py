@@ -1,14 +1,12 @@
-"""The arithmetic in plain torch: fp32 on any CPU, bf16 through oneDNN, and the GPU."""
+"""The arithmetic in plain torch: fp32 on any CPU, bf16 through oneDNN, and most of the GPU's."""
 
 import threading
 from collections.abc import Sequence
-from contextlib import nullcontext
 
 import torch
 import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from . import pointwise, winograd
 from .compiling import Compiler
@@ -27,15 +25,13 @@ class TorchArithmetic(Arithmetic):
         device: str = "cpu",
         *,
         onednn: bool = False,
-        plain_attention: bool = False,
         compiler: Compiler | None = None,
     ) -> None:
         self.dtype, self.device = dtype, torch.device(device)
-        self.onednn, self.plain_attention = onednn, plain_attention
+        self.onednn = onednn
         self.fused = compiler or Compiler()
         self.precision = PRECISIONS[dtype]
-        traits = ["torch"] + ["GPU"] * (device != "cpu") + ["oneDNN"] * onednn + ["plain attention"] * plain_attention
-        self.description = f"{self.precision} ({', '.join(traits)})"
+        self.description = f"{self.precision} (torch{', oneDNN' * onednn})"
         self._scratch = threading.local()
 
     def linear(self, *weights: Tensor, bias: Tensor | None = None) -> Linear:
@@ -70,8 +66,7 @@ class TorchArithmetic(Arithmetic):
                 mask = torch.ones(len(keys[i]), len(k), dtype=torch.bool, device=self.device)
                 mask = mask.tril(past).triu(past - window + 1)
             q, k, v = (x.to(self.dtype).transpose(0, 1)[None] for x in (queries[i], k, v))
-            with sdpa_kernel(SDPBackend.MATH if self.plain_attention else _FUSED) if q.is_cuda else nullcontext():
-                outputs.append(F.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2))
+            outputs.append(self._attention(q, k, v, mask).transpose(1, 2))
         y = torch.cat(outputs).flatten(2)
         if gate is None:
             return y.float()
@@ -89,6 +84,9 @@ class TorchArithmetic(Arithmetic):
         parts = [self._product(x, buffer[: slab.numel()].view(slab.shape).copy_(slab)) for slab in slabs]
         return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
 
+    def _attention(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
+        return F.scaled_dot_product_attention(queries, keys, values, mask)
+
     def _product(self, x: Tensor, weight: Tensor) -> Tensor:
         if self.onednn:
             return torch.ops.mkldnn._linear_pointwise(x.contiguous(), weight, None, "none", [], "")
@@ -98,10 +96,6 @@ class TorchArithmetic(Arithmetic):
         """Two-byte weights stay so in fp32 arithmetic, which loses nothing."""
         narrow = self.dtype == torch.float32 and weight.element_size() == 2
         return weight.to(self.device, weight.dtype if narrow else self.dtype)
-
-
-# cuDNN's attention is left out: it builds a plan for each new length, which takes longer than a pass.
-_FUSED = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class _Linear:
@@ -128,7 +122,7 @@ class _Convolution:
     def __init__(self, ops: TorchArithmetic, conv: ConvWeights) -> None:
         self.ops, self.dilation = ops, conv.dilation
         # On AMD, torch's BLAS can be so much slower than oneDNN that halving its work would not repay it.
-        blas = ops.dtype == torch.float32 and ops.device.type == "cpu" and not ops.onednn
+        blas = ops.dtype == torch.float32 and not ops.onednn
         self.transformed = blas and winograd.suits(conv, least_channels=192)
         if self.transformed:
             self.weight = rearrange(

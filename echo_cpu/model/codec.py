@@ -16,6 +16,7 @@ QUANTISER_WINDOW = 128
 ENCODER_WINDOW = 512
 # Layers that work at up to four rows a frame hold most weights, and want many rows per visit to them.
 SLOW_TILE = 144
+GPU_TILE = 72  # few launches, while the largest convolution of the published model reads 200 MB in fp16
 
 
 def fast_tile(threads: int) -> int:
@@ -43,7 +44,7 @@ def _stride(w: Scope) -> int:
 
 class Decoder:
     def __init__(self, w: Scope, pca: Pca) -> None:
-        self.pca = pca
+        self.ops, self.pca = w.ops, pca
         self.slow: list[Layer] = [Transformer(w / "quantizer.post_module", QUANTISER_WINDOW)]
         for stage in (w / "quantizer.upsample").numbered("0.conv.bias"):
             self.slow += [Conv(stage / 0, up=2), ConvNeXt(stage / 1)]
@@ -59,11 +60,12 @@ class Decoder:
 
     def __call__(self, latents: Tensor, state: State, tile: int | None = None) -> Iterator[Tensor]:
         """Samples for latents [frames, latent size], `tile` frames at a time. `state` carries on a signal."""
+        tile = tile or (GPU_TILE if self.ops.is_gpu else fast_tile(thread_count()))
         for start in range(0, len(latents), SLOW_TILE):
             frames = latents[start : start + SLOW_TILE]
-            x = run(self.slow, self.pca.expand(frames), state)
-            for rows in x.split((tile or fast_tile(thread_count())) * len(x) // len(frames)):
-                yield run(self.fast, rows, state)[:, 0].tanh()
+            x = run(self.slow, self.pca.expand(frames).to(self.ops.device), state)
+            for rows in x.split(tile * len(x) // len(frames)):
+                yield run(self.fast, rows, state)[:, 0].tanh().cpu()
 
 
 class _Codebook:

@@ -131,7 +131,7 @@ class Transformer:
         start = state.get(self, 0)
         state[self] = start + len(x)
         # The codec was trained with its table rounded to bf16.
-        rope = rope_table(torch.arange(start, start + len(x)), HEAD_SIZE).bfloat16().float()
+        rope = rope_table(torch.arange(start, start + len(x)), HEAD_SIZE).bfloat16().float().to(x.device)
         x = x[None]
         for block in self.blocks:
             x = block(x, rope, state)

@@ -76,7 +76,7 @@ def _identities(engine: "Engine", settings: Settings) -> Iterator[str]:
     placement = engine.placement
     for model, precision in _models(engine):
         for old, int8 in _settings(settings, ""):
-            dits = [placement.sampler.precision if placement.device == "hybrid" else precision]
+            dits = [placement.sampler.precision if placement.sampler.is_gpu else precision]
             if placement.requested_precision == "int8" or (int8 and placement.requested_precision == "auto"):
                 dits.append("int8")
             for dit in dits:

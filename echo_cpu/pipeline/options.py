@@ -78,7 +78,7 @@ class RequestOptions(SamplingOptions, total=False):
     cache: bool | None
     """True keeps finished chunks on disk, so that none is made twice. False keeps not even a voice's encoding."""
     on_progress: Callable[[Progress], None] | None
-    """Called with each new `Progress`; in hybrid mode from two threads."""
+    """Called with each new `Progress`; with a GPU from two threads."""
 
 
 class SpeechOptions(RequestOptions, total=False):

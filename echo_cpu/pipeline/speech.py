@@ -20,7 +20,7 @@ class Stats(Mapping[str, Any]):
     preset: str
     precision: str
     passes: int  # of the DiT, a guidance branch counting as one
-    stages: dict[str, float]  # seconds; in hybrid mode they overlap
+    stages: dict[str, float]  # seconds; with a GPU they overlap
     warnings: list[str]
     device: str
     fallbacks: list[str]  # each time that the GPU was given up for something safer

@@ -68,7 +68,7 @@ class Stream:
         cache = (cache or Cache()) if request.caches_chunks else None
         state = state or ReadingState(first_opening(request))
         self._narration = self._narration_type(engine, request, state, cache, listener)
-        self._overlap = engine.placement.device == "hybrid" if overlap is None else overlap
+        self._overlap = engine.placement.sampler.is_gpu if overlap is None else overlap
         self.timeline: list[Spoken] = []  # the chunks so far
         self.finished = False  # by reaching the end, failing or being closed
         self._steps = self._at_speed()

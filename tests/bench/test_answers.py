@@ -75,6 +75,46 @@ def test_verdict(rtf, spread, words):
     assert words in verdict(run_of(row(1), row(rtf, device="hybrid", spread=spread)))
 
 
+@pytest.mark.parametrize(
+    ("rtfs", "warning", "sentence"),
+    [
+        (
+            (2, 1, 0.25),
+            "",
+            "gpu here: GPU mode ran at 8.00 times the CPU's speed, and GPU mode ran at 4.00 times hybrid mode's speed.",
+        ),
+        (
+            (2, 1, 0.95),
+            "",
+            "hybrid here: hybrid mode ran at 2.00 times the CPU's speed, "
+            "and GPU mode's speed is within the noise of hybrid mode's.",
+        ),
+        (
+            (1, 2, 4),
+            "",
+            "cpu here: hybrid mode ran at 0.50 times the CPU's speed, and GPU mode ran at 0.25 times the CPU's speed.",
+        ),
+        ((None, 1, 0.5), "", "gpu here: GPU mode ran at 2.00 times hybrid mode's speed."),
+        (
+            (2, 1, 0.25),
+            "The codec on the GPU ran out of memory.",
+            "hybrid here: hybrid mode ran at 2.00 times the CPU's speed, and the codec failed on the GPU.",
+        ),
+        (
+            (2, 1, 0.25),
+            "The GPU ran out of memory.",
+            "cpu here: the GPU failed during the run, so its rows do not show its speed.",
+        ),
+    ],
+)
+def test_verdict_on_three_devices(rtfs, warning, sentence):
+    rows = [row(rtf, device=device) for device, rtf in zip(("cpu", "hybrid", "gpu"), rtfs, strict=True) if rtf]
+    run = run_of(*rows) | {"warnings": [warning]}
+    assert verdict(run) == f"Use --device {sentence}"
+    best = sentence.split()[0]
+    assert answers(run)[-1].endswith(f"--device {best}.") == (best != "cpu")
+
+
 def test_other_programs_are_what_is_left_of_the_cores_time(monkeypatch):
     now = SimpleNamespace(clock=0, ours=0, user=0, steal=0, idle=0)
     monkeypatch.setattr(

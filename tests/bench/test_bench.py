@@ -15,6 +15,7 @@ from echo_cpu.meter import Meter
 from echo_cpu.presets import PRESETS
 from echo_cpu.units import roughly
 from echo_cpu.weights.checkpoint import synthetic
+from tests import stand_in_gpu
 from tests.small import CODEC, DIT, latents
 
 
@@ -104,11 +105,22 @@ def test_every_run_ends_with_how_long_a_book_takes(bench, arguments):
     assert f"a ten-hour book about {roughly(36_000 * book['rtf'])}. That is an estimate" in run["answers"][0]
 
 
+def test_all_three_devices_are_compared(bench, monkeypatch):
+    stand_in_gpu.install(monkeypatch)
+    run = bench("--json", "--preset", "fast", "--steps", "2", "--device", "cpu,hybrid,gpu")
+    assert [(row["device"], row["precision"] == "fp16") for row in run["rows"]] == [
+        ("cpu", False),
+        ("hybrid", True),
+        ("gpu", True),
+    ]
+    assert run["machine"]["gpu"] == "Stand-in" and run["verdict"].count("speed") == 2 and not run["warnings"]
+
+
 @pytest.mark.skipif(torch.cuda.is_available(), reason="has a GPU")
 def test_without_a_gpu_the_cpu_rows_come_with_the_reason(bench):
     run = bench("--json", "--quick", "--device", "cpu,hybrid")
     assert {row["device"] for row in run["rows"]} == {"cpu"}
-    assert "hybrid mode could not run, because" in run["verdict"]
+    assert "the GPU could not be used, because" in run["verdict"]
     assert "needs a GPU" in bench("--device", "hybrid", status=1)
 
 
@@ -125,7 +137,7 @@ def test_out_keeps_the_latest_run_of_each_command(bench, tmp_path):
 
 @pytest.mark.parametrize(
     "arguments",
-    ["--texts tiny", "--preset quick", "--device gpu", "--repeats 0", "--threads 0", "--quick --against upstream"],
+    ["--texts tiny", "--preset quick", "--device npu", "--repeats 0", "--threads 0", "--quick --against upstream"],
 )
 def test_bad_options(bench, arguments):
     assert arguments.split()[0].lstrip("-") in bench(*arguments.split(), status=2)

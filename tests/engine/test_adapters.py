@@ -12,13 +12,11 @@ from safetensors import safe_open
 
 from echo_cpu import Echo
 from echo_cpu.bench.oracle import upstream, upstream_dit
-from echo_cpu.engine import loaded, placement
 from echo_cpu.engine.calibration.findings import stored_findings
 from echo_cpu.engine.engine import Engine
 from echo_cpu.errors import CheckpointError
 from echo_cpu.kernels.choice import choose
-from echo_cpu.kernels.gpu import Gpu
-from echo_cpu.kernels.portable import TorchArithmetic
+from echo_cpu.kernels.interface import Arithmetic
 from echo_cpu.kernels.selfcheck import snr_db
 from echo_cpu.pipeline import old_keys
 from echo_cpu.pipeline.job import ChunkJob
@@ -29,6 +27,7 @@ from echo_cpu.weights.adapter_files import read_adapter
 from echo_cpu.weights.checkpoint import open_checkpoint
 from echo_cpu.weights.layout import dit_layout
 from echo_cpu.weights.tensors import TensorFile
+from tests import stand_in_gpu
 from tests.small import DIT, latents, random
 from tools.random_adapter import write_adapter
 
@@ -64,23 +63,9 @@ def reads(monkeypatch):
     return names
 
 
-class StandIn(TorchArithmetic):
-    """A GPU that computes on the CPU."""
-
-    is_full = False
-
-    def attend(self, *arguments, **options):
-        if self.is_full:
-            raise torch.OutOfMemoryError
-        return super().attend(*arguments, **options)
-
-
 @pytest.fixture
 def gpu(monkeypatch):
-    ops = StandIn(torch.float16)
-    monkeypatch.setattr(placement, "find_gpu", lambda: Gpu("stand-in", "stand-in"))
-    monkeypatch.setattr(placement, "gpu_arithmetics", lambda *_, **__: [ops])
-    return ops
+    return stand_in_gpu.install(monkeypatch)
 
 
 def one_pass(engine, x, speaker=None, prefix=None):
@@ -163,7 +148,7 @@ def test_switching_reads_only_the_changed_layers_and_lets_the_old_ones_go(small_
 def test_where_memory_is_short_the_replaced_layers_make_room(small_model, tmp_path, reads, monkeypatch):
     base, path = Engine.open(small_model), write_adapter(tmp_path / "a.pt", SHAPES, r"blocks\.0\.mlp\.w2")
     expected, replaced = sampled(base), weakref.ref(base.model.dit(base.mixes.dit(SETTINGS)).blocks[0].down)
-    monkeypatch.setattr(loaded, "free_bytes", lambda _: 0)
+    monkeypatch.setattr(Arithmetic, "free_bytes", lambda _: 0)
     reads.clear()
     assert sampled(base.with_adapter(read_adapter(path))) != expected and replaced() is None
     assert sampled(base) == expected and reads == ["blocks.0.mlp.w2.weight"] * 2
@@ -208,9 +193,9 @@ def test_a_refused_adapter_changes_nothing(small_model, style):
 def test_a_gpu_that_fails_with_an_adapter_still_serves_the_model_without(small_model, style, gpu):
     base = Engine.open(small_model, device="hybrid")
     expected, adapted = sampled(base), base.with_adapter(read_adapter(style))
-    gpu.is_full = True
+    gpu["fp16"] = "memory"
     assert sampled(adapted) == sampled(Engine.open(small_model, lora=style))
-    gpu.is_full = False
+    del gpu["fp16"]
     assert (sampled(base), base.placement.device, base.placement.fallbacks) == (expected, "hybrid", [])
 
 

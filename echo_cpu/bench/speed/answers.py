@@ -2,6 +2,8 @@
 
 import statistics
 
+from ...errors import CODEC_FAILED, SAMPLER_FAILED
+from ...presets import DEVICES
 from ...units import roughly
 from .cases import USUAL_PRESET
 from .report import RANDOM_WEIGHTS, Row, Run
@@ -9,6 +11,7 @@ from .workload import BOOK
 
 LEAST_NOISE = 0.1  # a smaller lead is within the noise of most machines, however well the rounds agree
 BOOK_SECONDS = 10 * 3600
+MODES = {"cpu": "the CPU", "hybrid": "hybrid mode", "gpu": "GPU mode"}
 
 
 def book_rows(run: Run) -> list[Row]:
@@ -20,7 +23,7 @@ def answers(run: Run) -> list[str]:
     """How long speech takes, whether it keeps up, how far to trust that, which device to use, and what would help."""
     if not (rows := book_rows(run)):
         return list(filter(None, [verdict(run)]))
-    main = min(rows, key=lambda row: (row["device"] != "cpu", row["preset"] != USUAL_PRESET))
+    main = min(rows, key=lambda row: (DEVICES.index(row["device"]), row["preset"] != USUAL_PRESET))
     others = [row for row in rows if row["device"] == main["device"] and row is not main]
     sentences = [
         _length(main, is_estimate=bool(run["estimate"] or run.get("book_estimates"))),
@@ -34,16 +37,24 @@ def answers(run: Run) -> list[str]:
 
 
 def verdict(run: Run) -> str:
-    """One sentence on which device to use."""
+    """Which device to use, and by how much it leads."""
     if run.get("no_gpu"):
-        return f"Use --device cpu here: hybrid mode could not run, because {run['no_gpu']}."
-    if not (pairs := _device_pairs(run)):
+        return f"Use --device cpu here: the GPU could not be used, because {run['no_gpu']}."
+    timed, sound = _devices(run), _sound_devices(run)
+    if len(timed) < 2:
         return ""
-    if _gpu_failed(run):
-        return "Use --device cpu here: the GPU failed during the run, so the hybrid rows do not show its speed."
-    if (gain := _gain(pairs)) is None:
-        return "Use --device cpu here: hybrid mode's speed is within the noise of the CPU's."
-    return f"Use --device {'hybrid' if gain > 1 else 'cpu'} here: hybrid mode ran at {gain:.2f} times the CPU's speed."
+    if sound in ([], ["cpu"]):
+        return "Use --device cpu here: the GPU failed during the run, so its rows do not show its speed."
+    best, reasons = _best(run, sound), []
+    for other in (device for device in sound if device != best):
+        simpler, fuller = sorted((best, other), key=DEVICES.index)
+        if gain := _gain(_pairs(run, simpler, fuller)):
+            reasons.append(f"{MODES[fuller]} ran at {gain:.2f} times {MODES[simpler]}'s speed")
+        else:
+            reasons.append(f"{MODES[fuller]}'s speed is within the noise of {MODES[simpler]}'s")
+    if sound != timed:
+        reasons.append("the codec failed on the GPU")
+    return f"Use --device {best} here: {', and '.join(reasons)}."
 
 
 def _ours(run: Run) -> list[Row]:
@@ -60,15 +71,34 @@ def _gain(pairs: list[tuple[Row, Row]]) -> float | None:
     return gain if max(gain, 1 / gain) > 1 + _noise(*(row for pair in pairs for row in pair)) else None
 
 
-def _device_pairs(run: Run) -> list[tuple[Row, Row]]:
+def _devices(run: Run) -> list[str]:
+    """Those that have rows to compare, in the order in which they ask more of the GPU. A stopped run may lack some."""
+    timed = [device for device in DEVICES if _pairs(run, device, device)]
+    return [device for device in timed if all(_pairs(run, device, other) for other in timed)]
+
+
+def _sound_devices(run: Run) -> list[str]:
+    """Those whose work did not fall back to something slower."""
+    spoilt = {SAMPLER_FAILED: ("hybrid", "gpu"), CODEC_FAILED: ("gpu",)}
+    failed = {
+        device for start in spoilt for line in run["warnings"] if line.startswith(start) for device in spoilt[start]
+    }
+    return [device for device in _devices(run) if device not in failed]
+
+
+def _best(run: Run, devices: list[str]) -> str:
+    """A device that asks more of the GPU must lead by more than the noise."""
+    best, *others = devices
+    for other in others:
+        if (_gain(_pairs(run, best, other)) or 1) > 1:
+            best = other
+    return best
+
+
+def _pairs(run: Run, first: str, second: str) -> list[tuple[Row, Row]]:
     rows = book_rows(run) or _ours(run)
-    hybrid = {(row["text"], row["preset"]): row for row in rows if row["device"] == "hybrid"}
-    cpu = {(row["text"], row["preset"]): row for row in rows if row["device"] == "cpu"}
-    return [(cpu[key], hybrid[key]) for key in cpu if key in hybrid]
-
-
-def _gpu_failed(run: Run) -> bool:
-    return any(warning.startswith("The GPU") for warning in run["warnings"])
+    one, other = ({(row["text"], row["preset"]): row for row in rows if row["device"] == d} for d in (first, second))
+    return [(one[key], other[key]) for key in one if key in other]
 
 
 def _is_busy(run: Run) -> bool:
@@ -77,7 +107,7 @@ def _is_busy(run: Run) -> bool:
 
 
 def _length(row: Row, *, is_estimate: bool) -> str:
-    place = "in hybrid mode" if row["device"] == "hybrid" else "on this CPU"
+    place = "on this CPU" if row["device"] == "cpu" else f"in {MODES[row['device']]}"
     return (
         f"With {row['preset']} {place}, a minute of speech takes about {roughly(60 * row['rtf'])}, "
         f"and a ten-hour book about {roughly(BOOK_SECONDS * row['rtf'])}."
@@ -118,10 +148,11 @@ def _help(run: Run, main: Row) -> str:
     """The first remedy that applies. Those that usually gain most come first."""
     if not (conditions := run.get("conditions")):
         return ""
-    pairs = [] if _gpu_failed(run) else _device_pairs(run)
-    on_cpu = main["device"] == "cpu"
+    devices = _sound_devices(run)
+    best, on_cpu = _best(run, devices) if devices else main["device"], main["device"] == "cpu"
+    is_alone = len(_devices(run)) == 1
     remedies = {
-        "--device hybrid": pairs and (_gain(pairs) or 1) > 1,
+        f"--device {best}": best != main["device"] and main["device"] in devices,
         "building the native kernels, which `echo-cpu info` explains": conditions["lacks_kernels"],
         "leaving out --precision": on_cpu and conditions["precision"] not in ("auto", "int8"),
         f"using all {conditions['cores']} cores, with --threads {conditions['cores']}": (
@@ -129,9 +160,9 @@ def _help(run: Run, main: Row) -> str:
         ),
         "closing the other programs": _is_busy(run),
         "plugging the laptop in": conditions["on_battery"],
-        "the GPU, perhaps: --device cpu,hybrid compares the two": on_cpu and conditions["has_gpu"] and not pairs,
+        "the GPU, perhaps: --device cpu,hybrid,gpu compares them": on_cpu and conditions["has_gpu"] and is_alone,
     }
     if remedy := next((remedy for remedy, applies in remedies.items() if applies), None):
         return f"What would help most is {remedy}."
-    more = "more cores, or a GPU" if on_cpu and not pairs else "a faster machine"
+    more = "more cores, or a GPU" if on_cpu and len(devices) == 1 else "a faster machine"
     return f"Nothing in the set-up holds it back. What would help most is {more}."

@@ -41,7 +41,7 @@ def plan_cases(
                 for name in [settings.preset for settings in chosen] or ["fast"]:
                     label, preset = (JOINT, "clone-safe") if has_voice and name != "fast" else (RECIPE, "fast")
                     cases.append(Case(label, text, device, PRESETS[preset], upstream=True, compile=True))
-            if against in ("upstream", "baseline") or (against and device == "hybrid"):
+            if against in ("upstream", "baseline") or (against and device != "cpu"):
                 cases.append(Case(BASELINE, text, device, PRESETS["baseline"], upstream=True))
     return list(dict.fromkeys(cases))
 

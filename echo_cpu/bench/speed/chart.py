@@ -8,6 +8,7 @@ from ...storage.files import replacing
 from .report import Run
 
 INSTALL = 'pip install ".[charts]" in the echo-cpu folder, or pip install matplotlib'
+COLOURS = {"cpu": "#1a73e8", "hybrid": "#e8710a", "gpu": "#188038", "other": "#9aa0a6"}
 
 
 def can_draw() -> bool:
@@ -26,12 +27,7 @@ def draw(panels: Sequence[tuple[str, Run]], path: Path) -> None:
         texts = list(dict.fromkeys(row["text"] for row in rows))
         places = [i + 0.7 * texts.index(row["text"]) for i, row in enumerate(rows)]
         colours = [
-            "#9aa0a6"
-            if row["preset"].startswith(("upstream", "release"))
-            else "#e8710a"
-            if row["device"] == "hybrid"
-            else "#1a73e8"
-            for row in rows
+            COLOURS["other" if row["preset"].startswith(("upstream", "release")) else row["device"]] for row in rows
         ]
         axes.bar_label(
             axes.barh(places, [row["rtf"] for row in rows], color=colours), fmt="%.3g", padding=3, fontsize=8

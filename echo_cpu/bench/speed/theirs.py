@@ -22,6 +22,7 @@ import samplers
 from ...engine.sampling import guidance, schedule
 from ...kernels.compiling import use_compile_cache
 from ...kernels.cpu import cpu_flags
+from ...kernels.gpu.finding import find_gpu
 from ...kernels.portable import PRECISIONS
 from ...meter import Meter
 from ...text.frames import estimate_frames
@@ -35,7 +36,7 @@ from .workload import TEXTS, Case, Timing, assumed_frames, peak_memory
 class Theirs:
     def __init__(self, checkpoint: Checkpoint, speaker: np.ndarray | None, seed: int) -> None:
         self.checkpoint, self.speaker, self.seed = checkpoint, speaker, seed
-        self.inference, self.pca = upstream("inference"), upstream_pca(checkpoint)
+        self.inference, self.pca = upstream("inference"), functools.cache(functools.partial(upstream_pca, checkpoint))
         self.dit, self.codec = functools.cache(self._load_dit), functools.cache(self._load_codec)
         torch._dynamo.config.recompile_limit = 64  # one graph per shape, as the recipe has it
 
@@ -112,11 +113,11 @@ class Theirs:
                 return samplers.euler(velocity, noise, schedule(settings))[None]
 
     def _decode(self, codec: Any, latents: Tensor) -> None:
-        self.inference.ae_decode(codec, self.pca, latents)
+        self.inference.ae_decode(codec, self.pca(codec.device), latents.to(codec.device)).cpu()
 
     def _load_dit(self, device: str) -> Any:
-        if device == "hybrid":
-            return upstream_dit(self.checkpoint, torch.float16, blockwise=False).cuda()
+        if device != "cpu":
+            return upstream_dit(self.checkpoint, torch.float16, blockwise=False).to(find_gpu().device)
         width = self.checkpoint.dit_size.main.width
         dtype = _faster(lambda dtype: functools.partial(torch.mm, *torch.ones(2, width, width, dtype=dtype)))
         model = upstream_dit(self.checkpoint, dtype, blockwise=False)
@@ -124,10 +125,12 @@ class Theirs:
             block.compile(dynamic=False)
         return model
 
-    def _load_codec(self, dtype: torch.dtype) -> Any:
-        return upstream_codec(self.checkpoint, dtype)
+    def _load_codec(self, dtype: torch.dtype, device: str = "cpu") -> Any:
+        return upstream_codec(self.checkpoint, dtype).to(device)
 
     def _codec_for(self, case: Case) -> Any:
+        if case.device == "gpu":
+            return self.codec(torch.float32, find_gpu().device)
         return self.codec(torch.float32 if case.settings.fp32_codec else self._codec_dtype)
 
     @functools.cached_property

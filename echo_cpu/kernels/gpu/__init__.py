@@ -1,0 +1,1 @@
+"""The GPU. ROCm and CUDA builds of torch both appear as `torch.cuda`."""
