@@ -5,9 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-# How the warnings begin that say that the GPU was given up. Stored speed results are judged by them.
-SAMPLER_FAILED, CODEC_FAILED = "The GPU", "The codec on the GPU"
-
 
 class EchoError(Exception):
     """A failure that is explained by its message, without a traceback."""

@@ -100,6 +100,7 @@ def upstream_codec(checkpoint: Checkpoint, dtype: torch.dtype = torch.float32) -
     for part in codec.modules():
         if isinstance(part, module.Transformer):
             part.freqs_cis = module.precompute_freqs_cis(part.config.block_size, part.config.head_dim)
+            part.causal_mask = None  # never read, since each call brings its mask; on `meta` it would stop `to`
     return codec.eval().requires_grad_(False)
 
 

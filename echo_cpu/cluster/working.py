@@ -83,7 +83,8 @@ def perform(reading: str, task: Task, voice: str | None) -> Done | Failed:
         log.warning("A job has failed: %s.", _reason(error))
         return Failed(worker.contact_address, _reason(error))
     log.info("Finished a job in %s.", duration(seconds))
-    return Done(value, worker.contact_address, seconds, precision, meter.passes, meter.retries, meter.warnings)
+    warnings = list(dict.fromkeys(engine.placement.fallbacks + meter.warnings))  # a GPU may have failed on admission
+    return Done(value, worker.contact_address, seconds, precision, meter.passes, meter.retries, warnings)
 
 
 @contextmanager

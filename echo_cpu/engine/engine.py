@@ -1,9 +1,11 @@
 """A loaded model that makes one window of speech at a time."""
 
+import copy
 import functools
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -105,6 +107,13 @@ class Engine:
             return self
         return base if checkpoint is base.checkpoint else Engine(checkpoint, base.placement.apart(), base)
 
+    def as_hybrid(self) -> "Engine":
+        """With the codec on the CPU. It shares what is loaded, so that a GPU need not hold the model twice."""
+        other = copy.copy(self)
+        other.placement = self.placement.as_hybrid()
+        other.mixes = Mixes(self.checkpoint, other.placement, self.findings)
+        return other
+
     def prepare(self, settings: Settings) -> None:
         """Load now what speaking with these settings will need."""
 
@@ -174,7 +183,8 @@ class Engine:
 
         def sample() -> Tensor:
             noise = self._noise(frames, settings, torch.Generator().manual_seed(seed))
-            return conditioned().sample(noise, ending=ending if drops else None)
+            with conditioned() as model:
+                return model.sample(noise, ending=ending if drops else None)
 
         with self.placement.cpu.running():
             while True:
@@ -207,10 +217,11 @@ class Engine:
         conditioned = self._conditioner(text, speaker, settings)
 
         def sample(noise: Tensor) -> Tensor:
-            encoder = self.model.prefix_encoder(self.placement.sampler)
-            with current_meter().stage("sample"):
-                context = encoder(latents) if len(latents) else None
-            return conditioned().sample(noise, start=len(latents), prefix=context)
+            with conditioned() as model:
+                encoder = self.model.prefix_encoder(model.dit.ops)
+                with current_meter().stage("sample"):
+                    context = encoder(latents) if len(latents) else None
+                return model.sample(noise, start=len(latents), prefix=context)
 
         while True:
             with self.placement.cpu.running():
@@ -244,11 +255,22 @@ class Engine:
     def _noise(self, frames: int, settings: Settings, generator: torch.Generator) -> Tensor:
         return samplers.initial_noise(frames, self.checkpoint.dit_size.latent, generator, settings.truncation)
 
-    def _conditioner(self, text: str, speaker: Latents | None, settings: Settings) -> Callable[[], Conditioned]:
+    def _conditioner(
+        self, text: str, speaker: Latents | None, settings: Settings
+    ) -> Callable[[], AbstractContextManager[Conditioned]]:
         """Encodes the text once for each arithmetic, which a GPU's failure can change."""
         voice = None if speaker is None else torch.from_numpy(speaker)
-        once = functools.cache(lambda _: self._conditioned(text, voice, settings))
-        return lambda: once(self.placement.sampler)
+        once = functools.lru_cache(1)(lambda _: self._conditioned(text, voice, settings))
+
+        @contextmanager
+        def conditioned() -> Iterator[Conditioned]:
+            try:
+                yield once(self.placement.sampler)
+            except Exception:
+                once.cache_clear()  # or the failed model would hold the memory that the next one needs
+                raise
+
+        return conditioned
 
     def _conditioned(self, text: str, speaker: Tensor | None, settings: Settings) -> Conditioned:
         mix, patch = self.mixes.dit(settings), self.checkpoint.dit_size.patch

@@ -4,7 +4,7 @@ import copy
 import logging
 from dataclasses import dataclass
 
-from ..errors import CODEC_FAILED, SAMPLER_FAILED, EchoError, option
+from ..errors import EchoError, option
 from ..kernels.choice import choose
 from ..kernels.compiling import Compiler
 from ..kernels.gpu.finding import find_gpu
@@ -65,6 +65,11 @@ class Placement:
         other.fallbacks = list(self.fallbacks)
         return other
 
+    def as_hybrid(self) -> "Placement":
+        other = self.apart()
+        other._gpu_codec = []
+        return other
+
     @property
     def device(self) -> str:
         return "gpu" if self._gpu_codec else "hybrid" if self._gpu else "cpu"
@@ -94,12 +99,12 @@ class Placement:
         with self._retreating():
             if failed in self._gpu_codec:
                 self._gpu_codec = []
-                self.fallbacks.append(f"{CODEC_FAILED} {cause}. Decoding on the CPU.")
+                self.fallbacks.append(f"The codec on the GPU {cause}. Decoding on the CPU.")
             elif failed in self._gpu:  # else another stream has met the same failure
                 self._gpu = [] if leave_gpu else self._gpu[1:]
                 self._gpu_codec = self._gpu_codec if self._gpu else []
                 following = f"in {self._gpu[0].description}" if self._gpu else "on the CPU"
-                self.fallbacks.append(f"{SAMPLER_FAILED} {cause}. Continuing {following}.")
+                self.fallbacks.append(f"The GPU {cause}. Continuing {following}.")
             return self.fallbacks[-1]
 
 

@@ -22,8 +22,9 @@ class BadValues(EchoError):
 
 
 def check_values(values: Tensor, ops: Arithmetic, what: str) -> None:
-    """A GPU's kernel that fails in silence leaves zeros."""
-    if not torch.isfinite(values).all() or (ops.is_gpu and not values.any()):
+    """Time is the first axis. A GPU's kernel that fails in silence leaves zeros, to which a bias may be added."""
+    is_constant = ops.is_gpu and len(values) > 1 and (values == values[0]).all()
+    if is_constant or not torch.isfinite(values).all():
         raise BadValues(what)
 
 

@@ -67,7 +67,7 @@ class Conditioned:
 
             v = self._first_step(x, t, branches, passes) if x is noise and prefix is None else passes(branches)
             meter.passes += len(branches)
-            check_values(v, self.dit.ops, "model")
+            check_values(v.transpose(0, 1), self.dit.ops, "model")
             predicted = x - t * v[0]  # without guidance, which magnifies the noise in silent frames
             return v
 

@@ -76,43 +76,51 @@ def test_verdict(rtf, spread, words):
 
 
 @pytest.mark.parametrize(
-    ("rtfs", "warning", "sentence"),
+    ("rtfs", "ended_on", "sentence"),
     [
         (
             (2, 1, 0.25),
-            "",
+            {},
             "gpu here: GPU mode ran at 8.00 times the CPU's speed, and GPU mode ran at 4.00 times hybrid mode's speed.",
         ),
         (
             (2, 1, 0.95),
-            "",
+            {},
             "hybrid here: hybrid mode ran at 2.00 times the CPU's speed, "
             "and GPU mode's speed is within the noise of hybrid mode's.",
         ),
         (
             (1, 2, 4),
-            "",
+            {},
             "cpu here: hybrid mode ran at 0.50 times the CPU's speed, and GPU mode ran at 0.25 times the CPU's speed.",
         ),
-        ((None, 1, 0.5), "", "gpu here: GPU mode ran at 2.00 times hybrid mode's speed."),
+        ((None, 1, 0.5), {}, "gpu here: GPU mode ran at 2.00 times hybrid mode's speed."),
         (
             (2, 1, 0.25),
-            "The codec on the GPU ran out of memory.",
-            "hybrid here: hybrid mode ran at 2.00 times the CPU's speed, and the codec failed on the GPU.",
+            {"gpu": "hybrid"},
+            "hybrid here: hybrid mode ran at 2.00 times the CPU's speed, and GPU mode failed during the run.",
         ),
         (
             (2, 1, 0.25),
-            "The GPU ran out of memory.",
+            {"hybrid": "cpu", "gpu": "cpu"},
             "cpu here: the GPU failed during the run, so its rows do not show its speed.",
         ),
     ],
 )
-def test_verdict_on_three_devices(rtfs, warning, sentence):
+def test_verdict_on_three_devices(rtfs, ended_on, sentence):
     rows = [row(rtf, device=device) for device, rtf in zip(("cpu", "hybrid", "gpu"), rtfs, strict=True) if rtf]
-    run = run_of(*rows) | {"warnings": [warning]}
+    run = run_of(*rows) | {"ended_on": {row["device"]: row["device"] for row in rows} | ended_on}
+    run["warnings"] = ["The GPU failed in fp16 (torch, GPU). Continuing in fp16 (torch, GPU, plain attention)."]
     assert verdict(run) == f"Use --device {sentence}"
     best = sentence.split()[0]
     assert answers(run)[-1].endswith(f"--device {best}.") == (best != "cpu")
+
+
+def test_a_gpu_that_was_given_up_is_not_ranked():
+    older = run_of(row(2), row(1, device="hybrid")) | {"warnings": ["The GPU ran out of memory."]}
+    assert verdict(older).startswith("Use --device cpu here: the GPU failed")
+    without_hybrid = run_of(row(2), row(1, device="gpu")) | {"ended_on": {"cpu": "cpu", "gpu": "hybrid"}}
+    assert verdict(without_hybrid).endswith("--device cpu,hybrid.")
 
 
 def test_other_programs_are_what_is_left_of_the_cores_time(monkeypatch):

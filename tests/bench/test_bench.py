@@ -1,5 +1,6 @@
 import io
 import json
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -113,6 +114,7 @@ def test_all_three_devices_are_compared(bench, monkeypatch):
         ("hybrid", True),
         ("gpu", True),
     ]
+    assert run["ended_on"] == {device: device for device in ("cpu", "hybrid", "gpu")}
     assert run["machine"]["gpu"] == "Stand-in" and run["verdict"].count("speed") == 2 and not run["warnings"]
 
 
@@ -155,6 +157,14 @@ def test_the_recipe_computes_what_we_compute(monkeypatch, label, preset, has_voi
         )
     assert snr_db(expected, take.latents) > 60
     assert meters[0].passes == meters[1].passes
+
+
+def test_upstream_can_be_moved_wholly_to_the_gpu(monkeypatch):
+    monkeypatch.setattr(theirs, "find_gpu", lambda: SimpleNamespace(device="meta"))
+    other = theirs.Theirs(synthetic(DIT, CODEC), None, 0)
+    cases = [Case("", "short", device, PRESETS["baseline"], upstream=True) for device in ("hybrid", "gpu")]
+    places = [(other.dit(case.device).device.type, other._codec_for(case).device.type) for case in cases]
+    assert places == [("meta", "cpu"), ("meta", "meta")]
 
 
 def test_upstream_runs_in_its_own_process(bench, small_model):

@@ -13,10 +13,12 @@ from distributed import Client
 
 from echo_cpu import Echo
 from echo_cpu.cluster import link, lookahead, orders
-from echo_cpu.cluster.worker_model import worker_models
+from echo_cpu.cluster.worker_model import WorkerModel, worker_models
 from echo_cpu.engine.loaded import LoadedModel
 from echo_cpu.kernels import cpu
+from echo_cpu.kernels.gpu.arithmetic import GpuArithmetic
 from echo_cpu.storage.cache import Cache
+from tests import stand_in_gpu
 from tests.cluster.harness import FLAGS, QUICK, StandIn, alone, until, write_book
 from tools.random_adapter import write_adapter
 
@@ -40,6 +42,15 @@ def test_plain_workers_give_the_bytes_of_one_machine_and_the_leader_loads_no_wei
     assert loaders and threading.current_thread() not in loaders and leader._engine._engine is None
     assert (stats.device, stats.precision, stats.reused_chunks) == ("cluster", local.precision, 0)
     assert stats.passes > 0 and stats.warnings == local.warnings
+
+
+def test_the_leader_hears_of_a_gpu_that_failed_while_the_worker_was_loading(cluster, leader, monkeypatch):
+    stand_in_gpu.install(monkeypatch)
+    monkeypatch.setattr(GpuArithmetic, "linear", lambda *_, **__: stand_in_gpu.spoil(0, "memory"))
+    cluster.add(WorkerModel(device="gpu"))
+    _, stats = audio(leader, write_book(Path("book.txt"), 2), cluster=cluster.address)
+    [warning] = stats.warnings
+    assert warning.endswith("The GPU ran out of memory. Continuing on the CPU.")
 
 
 def test_the_adapter_travels_and_a_worker_switches_without_opening_the_model_again(cluster):

@@ -9,7 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from echo_cpu import Echo
-from echo_cpu.engine import memory
+from echo_cpu.engine import loaded, memory
 from echo_cpu.engine.engine import Engine
 from echo_cpu.errors import EchoError
 from echo_cpu.kernels import selfcheck
@@ -17,6 +17,7 @@ from echo_cpu.kernels.gpu.arithmetic import WAYS, GpuArithmetic
 from echo_cpu.kernels.selfcheck import snr_db
 from echo_cpu.meter import Meter
 from echo_cpu.model.codec import GPU_TILE, Decoder
+from echo_cpu.model.dit import Dit
 from echo_cpu.model.scope import Scope
 from echo_cpu.presets import resolve
 from echo_cpu.units import FRAME_SAMPLES
@@ -130,12 +131,31 @@ def test_failures_step_down_and_are_recorded(faults, demo, speaker, broken, devi
     assert all(line.endswith(f"{step}.") for line, step in zip(meter.warnings, steps, strict=True))
 
 
-def test_products_that_give_zeros_end_on_the_cpu(monkeypatch, faults, demo):
-    """With plain attention, nothing turns them into NaN. The last bias is taken away, as a failed addition would."""
+def test_products_that_give_zeros_end_on_the_cpu(faults, demo):
     engine = Engine.open("demo", device="hybrid")
-    monkeypatch.setattr(GpuArithmetic, "keep", lambda ops, tensor: torch.zeros(tensor.shape))
     faults["product"] = "zeros"
     assert np.array_equal(generate(engine), generate(demo)) and len(engine.placement.fallbacks) == len(WAYS)
+
+
+def test_a_codec_whose_products_give_zeros_is_given_up(monkeypatch, demo, speaker, decode):
+    faults = stand_in_gpu.install(monkeypatch, ways=[HALF_PLAIN])
+    engine = Engine.open("demo", device="gpu")
+    faults["product"] = "zeros"
+    assert np.array_equal(decode(engine, speaker[:9], ONE_PASS), decode(demo, speaker[:9], ONE_PASS))
+
+
+def test_a_failed_model_is_let_go_before_the_next_is_loaded(monkeypatch, faults):
+    weights, alive = weakref.WeakSet(), []
+
+    def load(w):
+        alive.append(len(weights))
+        weights.add((dit := Dit(w)).blocks[0].down)
+        return dit
+
+    monkeypatch.setattr(loaded, "Dit", load)
+    faults |= dict.fromkeys(WAYS, "nan")
+    generate(Engine.open("demo", device="hybrid"))
+    assert alive == [0] * (len(WAYS) + 1)
 
 
 def test_a_driver_that_stays_broken_does_not_stop_the_cpu(monkeypatch, faults, demo):
@@ -192,8 +212,11 @@ def test_convolutions_as_products_give_the_cpus_sound(faults, small_model, speak
 
 
 def test_hybrid_mode_leaves_the_codec_on_the_cpu(faults, demo, speaker, decode):
-    engine = Engine.open("demo", device="hybrid")
-    assert np.array_equal(decode(engine, speaker, ONE_PASS), decode(demo, speaker, ONE_PASS))
+    whole = Engine.open("demo", device="gpu")
+    for engine in (Engine.open("demo", device="hybrid"), whole.as_hybrid()):
+        assert np.array_equal(decode(engine, speaker[:20], ONE_PASS), decode(demo, speaker[:20], ONE_PASS))
+    assert engine.model.dit(engine.mixes.dit(ONE_PASS)) is whole.model.dit(whole.mixes.dit(ONE_PASS))
+    assert (engine.placement.device, whole.placement.device) == ("hybrid", "gpu")
 
 
 @pytest.mark.parametrize("fault", ["nan", "zeros", "invalid", "memory"])

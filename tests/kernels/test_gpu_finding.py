@@ -83,6 +83,6 @@ def test_a_driver_that_hangs_is_given_up(rocm, monkeypatch):
 def test_the_real_probe_runs_and_takes_nothing_from_the_working_folder(monkeypatch, tmp_path):
     (tmp_path / "torch.py").write_text("raise SystemExit(3)")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", [place for place in sys.path if place])
+    monkeypatch.setattr(sys, "path", [*filter(None, sys.path), tmp_path / "not a string"])
     monkeypatch.setattr(torch.version, "cuda", "13.0")
     assert find_gpu.__wrapped__().problem.startswith("torch's CUDA 13.0 build sees no GPU")

@@ -2,7 +2,6 @@
 
 import statistics
 
-from ...errors import CODEC_FAILED, SAMPLER_FAILED
 from ...presets import DEVICES
 from ...units import roughly
 from .cases import USUAL_PRESET
@@ -44,6 +43,8 @@ def verdict(run: Run) -> str:
     if len(timed) < 2:
         return ""
     if sound in ([], ["cpu"]):
+        if run.get("ended_on", {}).get("gpu") == "hybrid":
+            return "The codec failed on the GPU, so compare the other two with --device cpu,hybrid."
         return "Use --device cpu here: the GPU failed during the run, so its rows do not show its speed."
     best, reasons = _best(run, sound), []
     for other in (device for device in sound if device != best):
@@ -52,8 +53,7 @@ def verdict(run: Run) -> str:
             reasons.append(f"{MODES[fuller]} ran at {gain:.2f} times {MODES[simpler]}'s speed")
         else:
             reasons.append(f"{MODES[fuller]}'s speed is within the noise of {MODES[simpler]}'s")
-    if sound != timed:
-        reasons.append("the codec failed on the GPU")
+    reasons += [f"{MODES[device]} failed during the run" for device in timed if device not in sound]
     return f"Use --device {best} here: {', and '.join(reasons)}."
 
 
@@ -78,12 +78,10 @@ def _devices(run: Run) -> list[str]:
 
 
 def _sound_devices(run: Run) -> list[str]:
-    """Those whose work did not fall back to something slower."""
-    spoilt = {SAMPLER_FAILED: ("hybrid", "gpu"), CODEC_FAILED: ("gpu",)}
-    failed = {
-        device for start in spoilt for line in run["warnings"] if line.startswith(start) for device in spoilt[start]
-    }
-    return [device for device in _devices(run) if device not in failed]
+    """Those whose work stayed where it was asked to be. Older results tell of a failure only in their warnings."""
+    failed = any(line.startswith("The GPU") for line in run["warnings"])
+    ended_on = run.get("ended_on") or {device: "cpu" if failed else device for device in DEVICES}
+    return [device for device in _devices(run) if ended_on[device] == device]
 
 
 def _best(run: Run, devices: list[str]) -> str:
@@ -164,5 +162,5 @@ def _help(run: Run, main: Row) -> str:
     }
     if remedy := next((remedy for remedy, applies in remedies.items() if applies), None):
         return f"What would help most is {remedy}."
-    more = "more cores, or a GPU" if on_cpu and len(devices) == 1 else "a faster machine"
+    more = "more cores, or a GPU" if on_cpu and is_alone else "a faster machine"
     return f"Nothing in the set-up holds it back. What would help most is {more}."

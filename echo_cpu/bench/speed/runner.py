@@ -1,5 +1,6 @@
 """Times cases in turn, round after round, so that a machine's drift falls on all of them alike."""
 
+import functools
 import multiprocessing
 import os
 import statistics
@@ -63,9 +64,9 @@ def measure(
     on_progress: Callable[[str, int, int], None],
 ) -> dict[str, Any]:
     """The rows, and what else is known about the run. `estimated` are the cases of its `book_estimates`."""
-    ours = {
-        device: Ours(setup.open(device), setup.voice, setup.seed) for device in dict.fromkeys(c.device for c in cases)
-    }
+    devices, opened = dict.fromkeys(case.device for case in cases), functools.cache(setup.open)
+    engines = {d: opened("gpu").as_hybrid() if d == "hybrid" and "gpu" in devices else opened(d) for d in devices}
+    ours = {device: Ours(engine, setup.voice, setup.seed) for device, engine in engines.items()}
     first = next(iter(ours.values()))
     timings: dict[Case, list[Timing]] = {}
     estimates: dict[Case, list[Timing]] = {}
@@ -116,6 +117,7 @@ def describe_run(setup: Setup, ours: dict[str, Ours], timings: dict[Case, list[T
         "stopped": False,
         "reference_seconds": 0 if setup.voice is None else round(setup.voice.seconds, 1),
         "load_seconds": {device: round(each.load_seconds, 2) for device, each in ours.items()},
+        "ended_on": {device: each.engine.placement.device for device, each in ours.items()},
         "warnings": list(dict.fromkeys(fallbacks + warnings)),
         "rows": [_row(case, repeated) for case, repeated in timings.items()],
     }

@@ -100,7 +100,7 @@ def _faults(found: dict[str, Any], ways: Sequence[str]) -> dict[str, str]:
 
 def _run_probe(ways: Sequence[str]) -> dict[str, Any]:
     """What it found, and under "error" why it found no more."""
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
     try:
         ended = subprocess.run(
             [*PROBE, *ways], stdin=subprocess.DEVNULL, capture_output=True, env=environment, timeout=PROBE_SECONDS
