@@ -8,6 +8,7 @@ import math
 import mmap
 import weakref
 from collections import defaultdict, deque
+from contextlib import suppress
 
 import numpy as np
 import torch
@@ -34,11 +35,14 @@ def own_pages(count: int) -> np.ndarray:
 class Buffers:
     def __init__(self) -> None:
         self._free: dict[int, deque[np.ndarray]] = defaultdict(lambda: deque(maxlen=4))
+        self._lent: dict[int, tuple[weakref.ref[np.ndarray], np.ndarray]] = {}  # by the id of that reference
+        self._returned: deque[weakref.ref[np.ndarray]] = deque()
 
     def empty(self, *shape: int) -> Tensor:
         count = math.prod(shape)
         if count < SMALL:
             return torch.empty(shape, dtype=torch.float32)
+        self._take_back()
         capacity = 1 << (count - 1).bit_length()
         free = self._free[capacity]
         try:
@@ -46,5 +50,14 @@ class Buffers:
         except IndexError:
             memory = aligned(capacity)
         view = memory[:count].reshape(shape)
-        weakref.finalize(view, free.append, memory)
+        # The callback must run no Python code, as `weakref.finalize` would: a Ctrl-C that lands there is ignored.
+        loan = weakref.ref(view, self._returned.append)
+        self._lent[id(loan)] = loan, memory
         return torch.from_numpy(view)
+
+    def _take_back(self) -> None:
+        with suppress(IndexError):  # another thread may take the last one
+            while self._returned:
+                loan = self._returned.pop()
+                _, memory = self._lent.pop(id(loan))
+                self._free[len(memory)].append(memory)

@@ -1,0 +1,25 @@
+import sys
+
+from echo_cpu.kernels.native.buffers import SMALL, Buffers
+
+
+def test_memory_is_used_again_only_when_every_view_of_it_is_gone():
+    buffers = Buffers()
+    first = buffers.empty(2, SMALL)
+    address, row = first.data_ptr(), first[1]
+    del first
+    second = buffers.empty(2, SMALL)
+    assert second.data_ptr() != address
+    del row
+    assert buffers.empty(2 * SMALL - 1).data_ptr() == address
+
+
+def test_letting_go_runs_no_python_code_in_which_a_ctrl_c_would_be_lost():
+    buffers, calls = Buffers(), []
+    tensor = buffers.empty(SMALL)
+    sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code.co_qualname))
+    try:
+        del tensor
+    finally:
+        sys.setprofile(None)
+    assert calls == []
