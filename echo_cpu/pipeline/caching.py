@@ -1,8 +1,9 @@
 """Wraps each costly step so that its result is kept, and taken from the cache the next time."""
 
 import io
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import soundfile
@@ -93,12 +94,18 @@ def in_16_bits(samples: Samples) -> Samples:
 def as_flac(samples: Samples) -> bytes:
     """Of samples that are already `in_16_bits`."""
     flac = io.BytesIO()
-    soundfile.write(flac, (samples * _FULL_SCALE).astype(np.int16), SAMPLE_RATE, format="FLAC")
+    _in_a_thread(lambda: soundfile.write(flac, (samples * _FULL_SCALE).astype(np.int16), SAMPLE_RATE, format="FLAC"))
     return flac.getvalue()
 
 
 def from_flac(flac: bytes) -> Samples:
-    return soundfile.read(io.BytesIO(flac), dtype="float32")[0]
+    return _in_a_thread(lambda: soundfile.read(io.BytesIO(flac), dtype="float32"))[0]
+
+
+def _in_a_thread(work: Callable[[], Any]) -> Any:
+    """soundfile reaches a `BytesIO` through callbacks, which on the main thread would swallow a Ctrl-C."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(work).result()
 
 
 class SoundCache:
