@@ -18,7 +18,6 @@ import samplers
 
 from ..audio.samples import Samples
 from ..errors import InputError
-from ..kernels.interface import Arithmetic
 from ..kernels.threads import use_threads
 from ..meter import current_meter
 from ..model.codec_layers import State
@@ -123,7 +122,7 @@ class Engine:
 
         self._safely(load)
         self.model.modulations(schedule(settings), self.placement.cpu)
-        self._safely(lambda: self.model.decoder(self.mixes.decoder(settings)), lambda: self.placement.decoder(settings))
+        self._safely(lambda: self.model.decoder(self.mixes.decoder(settings)), decoding=settings)
 
     def expect(self, texts: Iterable[str], settings: Settings) -> None:
         """Announce a whole job, so that a long one can be compiled for."""
@@ -250,7 +249,7 @@ class Engine:
                 return next(rest).numpy()
 
         while signal.frames_left:
-            yield self._safely(next_tile, lambda: self.placement.decoder(settings))
+            yield self._safely(next_tile, decoding=settings)
 
     def _noise(self, frames: int, settings: Settings, generator: torch.Generator) -> Tensor:
         return samplers.initial_noise(frames, self.checkpoint.dit_size.latent, generator, settings.truncation)
@@ -288,10 +287,13 @@ class Engine:
         recall = functools.partial(self.model.first_pass, mix) if not ops.is_gpu else None
         return Conditioned(self.model.dit(mix), modulations, words, voice, settings, recall, voice_key)
 
-    def _safely(self, work: Callable[[], Result], in_use: Callable[[], Arithmetic] | None = None) -> Result:
-        """Do `work`, again in a safer way each time that the GPU fails at it. By default it is the sampler's work."""
+    def _safely(self, work: Callable[[], Result], *, decoding: Settings | None = None) -> Result:
+        """Do `work`, again in a safer way each time that the GPU fails at it.
+
+        It is the sampler's work, or with `decoding` that of the decoder for those settings.
+        """
         while True:
-            ops = in_use() if in_use else self.placement.sampler
+            ops = self.placement.decoder(decoding) if decoding else self.placement.sampler
             try:
                 return work()
             except (RuntimeError, BadValues) as error:

@@ -118,6 +118,19 @@ class _Linear:
         return y if add_to is None else y.add_(add_to)
 
 
+class ConvolutionInput:
+    """What a convolution's taps read: the history and then the rows, after the Snake if there is one."""
+
+    def __init__(self, ops: TorchArithmetic, conv: ConvWeights) -> None:
+        alpha = None if conv.snake is None else ops.keep(conv.snake)
+        self.ops, self.snake = ops, None if alpha is None else (alpha, pointwise.inverse_alpha(alpha))
+
+    def __call__(self, x: Tensor, history: Tensor) -> Tensor:
+        if len(history):
+            x = torch.cat([history, x])
+        return x if self.snake is None else self.ops.fused(pointwise.snake, x, *self.snake)
+
+
 class _Convolution:
     def __init__(self, ops: TorchArithmetic, conv: ConvWeights) -> None:
         self.ops, self.dilation = ops, conv.dilation
@@ -132,16 +145,12 @@ class _Convolution:
             weight = conv.read().to(ops.device, ops.dtype, copy=True).contiguous()
             self.weight = rearrange(weight[:, None], "out height taps inp -> out inp height taps")
         self.bias = ops.keep(conv.bias).to(ops.dtype)
-        alpha = None if conv.snake is None else ops.keep(conv.snake)
-        self.snake = None if alpha is None else (alpha, pointwise.inverse_alpha(alpha))
+        self.input = ConvolutionInput(ops, conv)
 
     def __call__(self, x: Tensor, history: Tensor, add_to: Tensor | None = None) -> Tensor:
         if not len(x):
             return x.new_empty(0, len(self.bias))
-        if len(history):
-            x = torch.cat([history, x])
-        if self.snake is not None:
-            x = self.ops.fused(pointwise.snake, x, *self.snake)
+        x = self.input(x, history)
         if self.transformed:
             y = winograd.convolve(x, self.weight, self.dilation).add_(self.bias)
         else:

@@ -10,11 +10,10 @@ from einops import rearrange
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from .. import pointwise
 from ..compiling import Compiler
 from ..cpu import available_memory
 from ..interface import Convolution, ConvWeights
-from ..portable import TorchArithmetic
+from ..portable import ConvolutionInput, TorchArithmetic
 
 # The fastest first. Each is a type for the products, and whether attention is fused.
 WAYS = {
@@ -69,14 +68,10 @@ class _ConvolutionAsProduct:
         self.ops, self.shifts = ops, [tap * conv.dilation for tap in range(conv.shape[1])]
         weight = rearrange(conv.read(), "out taps inp -> out (taps inp)")
         self.weight, self.bias = weight.to(ops.device, ops.dtype, copy=True), ops.keep(conv.bias)
-        alpha = None if conv.snake is None else ops.keep(conv.snake)
-        self.snake = None if alpha is None else (alpha, pointwise.inverse_alpha(alpha))
+        self.input = ConvolutionInput(ops, conv)
 
     def __call__(self, x: Tensor, history: Tensor, add_to: Tensor | None = None) -> Tensor:
-        padded = torch.cat([history, x]) if len(history) else x
-        if self.snake is not None:
-            padded = self.ops.fused(pointwise.snake, padded, *self.snake)
-        padded = padded.to(self.ops.dtype)
+        padded = self.input(x, history).to(self.ops.dtype)
         seen = torch.cat([padded[shift : shift + len(x)] for shift in self.shifts], dim=1)
         y = self.ops.multiply(seen, self.weight) + self.bias
         return y if add_to is None else y.add_(add_to)
