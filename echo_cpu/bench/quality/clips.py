@@ -10,6 +10,7 @@ import soundfile
 from ...audio.files import save_audio
 from ...audio.samples import Samples
 from ...errors import InputError
+from ...pipeline.caching import from_flac
 from ...storage.files import replacing
 
 FORMAT_VERSION = 1
@@ -57,9 +58,7 @@ class ClipStore:
             return None
 
     def audio(self, key: str) -> Samples:
-        with (self.folder / f"{key}.flac").open("rb") as file:
-            samples: Samples = soundfile.read(file, dtype="float32")[0]
-        return samples
+        return from_flac((self.folder / f"{key}.flac").read_bytes())
 
     def add(self, clip: Clip, samples: Samples) -> None:
         save_audio(self.folder / f"{clip.key}.flac", samples)
