@@ -18,7 +18,13 @@ def private_home(tmp_path_factory):
     """Keep every test away from the user's voices and caches."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ECHO_CPU_HOME", str(tmp_path_factory.mktemp("home")))
-        for name in ("ECHO_CPU_MODEL", "ECHO_CPU_CACHE_GB", "ECHO_CPU_WEIGHTS_GB", "OMP_NUM_THREADS"):
+        for name in (
+            "ECHO_CPU_MODEL",
+            "ECHO_CPU_GRAPHS",
+            "ECHO_CPU_CACHE_GB",
+            "ECHO_CPU_WEIGHTS_GB",
+            "OMP_NUM_THREADS",
+        ):
             patch.delenv(name, raising=False)
         # A calibration is the same wherever it is kept, so all tests share it, whatever their homes.
         shared = tmp_path_factory.getbasetemp().parent if worker else tmp_path_factory.getbasetemp()

@@ -14,6 +14,7 @@ import torch
 
 from echo_cpu.kernels.gpu import probe
 from echo_cpu.kernels.gpu.arithmetic import WAYS, GpuArithmetic
+from tests import stand_in_graphs
 
 ERRORS = {
     "memory": lambda: torch.OutOfMemoryError(),
@@ -34,7 +35,7 @@ def spoil(values, fault):
 
 
 def install(monkeypatch, *, ways=tuple(WAYS), is_integrated=False):
-    """Gives the faults, to be filled in: by way for attention, and under "product" and "codec" for those.
+    """Gives the faults, to be filled in: by way for attention, and under "product", "codec", "capture" and "replay".
 
     The codec's strikes after `faults["codec after"]` convolutions.
     """
@@ -48,6 +49,7 @@ def install(monkeypatch, *, ways=tuple(WAYS), is_integrated=False):
         monkeypatch.setattr(f"echo_cpu.{module}.find_gpu", lambda: gpu)
     monkeypatch.setattr(probe, "device_name", lambda number: "cpu")
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (16 << 30, 16 << 30))
+    stand_in_graphs.install(monkeypatch.setattr, faults, spoil)
 
     class Faulty(GpuArithmetic):
         def _attention(self, *arguments):
@@ -88,6 +90,7 @@ def _be_the_probe(cards, faults):
     torch.version.hip = "7.2"
     torch.cuda.is_available, torch.cuda.device_count = lambda: bool(cards), lambda: len(cards)
     torch.cuda.get_device_properties, probe.device_name, probe.GpuArithmetic = properties, device_name, Faulty
+    stand_in_graphs.install(setattr, faults, spoil)
     print("amdgpu.ids: No such file or directory", end="")
     spoil(0, faults.get("looking"))
     probe.main(sys.argv[1:])

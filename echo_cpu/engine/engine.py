@@ -281,7 +281,8 @@ class Engine:
             with current_meter().stage("text"):
                 words = self.model.text_encoder(ops)(tokenize(text))
                 if ops.device.type == "cuda":
-                    torch.cuda.synchronize(ops.device)  # or this stage's time would be counted in the next
+                    # Or this stage's time would count in the next. To wait for the whole GPU would spoil a capture.
+                    torch.cuda.current_stream(ops.device).synchronize()
         modulations = self.model.modulations(schedule(settings), self.placement.cpu)
         # A GPU runs two branches as quickly as one, so it gains nothing from recalling one.
         recall = functools.partial(self.model.first_pass, mix) if not ops.is_gpu else None

@@ -24,6 +24,7 @@ from .layers import Layers
 from .locks import ProcessLock
 from .memory import dit_bytes, require_memory
 from .placement import Mix
+from .replay import ReplayedDit
 
 Part = TypeVar("Part")
 
@@ -67,7 +68,7 @@ class LoadedModel:
                 )
             if mix.ops.shares_memory:
                 require_memory(needed, "The rest of this model")
-            return Dit(w)
+            return ReplayedDit(w) if mix.ops.replays_graphs else Dit(w)
 
         return self._once("dit", self.checkpoint.dit, mix, load)
 

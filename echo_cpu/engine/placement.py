@@ -46,7 +46,7 @@ class Placement:
         if device != "cpu":
             self._gpu = _gpu_arithmetics(device, precision, self.compiler)
             # Copies, so that the codec and the DiT can each be given up and unloaded alone.
-            self._gpu_codec = [copy.copy(ops) for ops in self._gpu if device == "gpu"]
+            self._gpu_codec = [copy.copy(ops) for ops in self._gpu if device == "gpu" and not ops.replays_graphs]
 
         self.choice = choice = choose(precision, self.compiler)
         self.cpu = choice.arithmetic
@@ -95,7 +95,7 @@ class Placement:
             self.compiler.enable()
 
     def retreat(self, failed: Arithmetic, cause: str, *, leave_gpu: bool = False) -> str:
-        """Give up a GPU arithmetic for a safer one, and say so. The safer ones on the GPU all need more memory."""
+        """Give up a GPU arithmetic for a safer one, and say so."""
         with self._retreating():
             if failed in self._gpu_codec:
                 self._gpu_codec = []

@@ -46,7 +46,8 @@ def step_down(placement: Placement, failed: Arithmetic, error: RuntimeError | Ba
         cause = f"gave zeros or non-finite values in {failed.description}"
     else:
         cause = f"failed in {failed.description}: {first_line(error)}"
-    meter.warn(placement.retreat(failed, cause, leave_gpu=is_full))
+    # Graphs hold memory of their own. Apart from that, the safer ways on the GPU all need more.
+    meter.warn(placement.retreat(failed, cause, leave_gpu=is_full and not failed.replays_graphs))
 
 
 def make_room(placement: Placement, failed: Arithmetic, model: LoadedModel) -> None:

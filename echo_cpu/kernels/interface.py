@@ -83,6 +83,7 @@ class Arithmetic(ABC):
     version: str | None = None  # if its results repeat to the last bit: changes with whatever changes them
     device = torch.device("cpu")
     is_gpu = False
+    replays_graphs = False  # of the DiT's passes, in place of launching each kernel from Python
     shares_memory = True  # with the system, as the CPU does and an APU's GPU
 
     def running(self) -> AbstractContextManager[None]:

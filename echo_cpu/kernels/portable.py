@@ -58,14 +58,10 @@ class TorchArithmetic(Arithmetic):
     ) -> Tensor:
         outputs = []
         for i, context in enumerate(contexts):
-            k = torch.cat([*(part.keys for part in context), keys[i]])
-            v = torch.cat([*(part.values for part in context), values[i]])
-            mask = None
-            if window is not None:
-                past = len(k) - len(keys[i])
-                mask = torch.ones(len(keys[i]), len(k), dtype=torch.bool, device=self.device)
-                mask = mask.tril(past).triu(past - window + 1)
-            q, k, v = (x.to(self.dtype).transpose(0, 1)[None] for x in (queries[i], k, v))
+            k = torch.cat([x.to(self.dtype) for x in (*(part.keys for part in context), keys[i])])
+            v = torch.cat([x.to(self.dtype) for x in (*(part.values for part in context), values[i])])
+            q, k, v = (x.transpose(0, 1)[None] for x in (queries[i].to(self.dtype), k, v))
+            mask = self._mask(context, len(keys[i]), window)
             outputs.append(self._attention(q, k, v, mask).transpose(1, 2))
         y = torch.cat(outputs).flatten(2)
         if gate is None:
@@ -83,6 +79,12 @@ class TorchArithmetic(Arithmetic):
         buffer = self._scratch.buffer
         parts = [self._product(x, buffer[: slab.numel()].view(slab.shape).copy_(slab)) for slab in slabs]
         return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
+
+    def _mask(self, context: Sequence[KeyValues], rows: int, window: int | None) -> Tensor | None:
+        if window is None:
+            return None
+        past = sum(len(part.keys) for part in context)
+        return torch.ones(rows, past + rows, dtype=torch.bool, device=self.device).tril(past).triu(past - window + 1)
 
     def _attention(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
         return F.scaled_dot_product_attention(queries, keys, values, mask)

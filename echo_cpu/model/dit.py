@@ -39,10 +39,14 @@ class Dit:
         A branch is the contexts that it sees. `latents` [frames, latent size] begin at frame `start`, and
         `modulation` is one time's entry of `modulations`.
         """
-        positions = torch.arange(start, start + len(latents))
-        rope = self.ops.keep(rope_table(positions, self.head_size))
-        modulation = modulation.to(self.ops.device)
-        x = self.in_proj(self.ops.keep(latents).expand(len(branches), -1, -1))
+        rope = self.ops.keep(rope_table(torch.arange(start, start + len(latents)), self.head_size))
+        return self.velocities(self.ops.keep(latents), modulation.to(self.ops.device), rope, branches).cpu()
+
+    def velocities(
+        self, latents: Tensor, modulation: Tensor, rope: Tensor, branches: Sequence[Sequence[Context]]
+    ) -> Tensor:
+        """The part of a pass that runs wholly on the device."""
+        x = self.in_proj(latents.expand(len(branches), -1, -1))
         for i, block in enumerate(self.blocks):
             x = block(x, modulation[i], rope, [[context[i] for context in branch] for branch in branches])
-        return self.out_proj(x, norm=self.out_norm).cpu()
+        return self.out_proj(x, norm=self.out_norm)

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from echo_cpu.kernels.gpu import finding, probe
-from echo_cpu.kernels.gpu.arithmetic import WAYS
-from echo_cpu.kernels.gpu.finding import ROCM_ATTENTION, find_gpu
+from echo_cpu.kernels.gpu.arithmetic import GRAPHS, WAYS
+from echo_cpu.kernels.gpu.finding import ROCM_ATTENTION, USE_GRAPHS, find_gpu
 
 APU, SMALL, LARGE = ("Radeon Graphics", 32, True), ("Radeon RX 7600", 8, False), ("Radeon RX 7900", 24, False)
 
@@ -67,6 +67,13 @@ def test_a_way_that_fails_is_left_out_and_the_others_are_still_checked(rocm):
         "On this GPU, fp16 failed its self-check (HIP error: invalid argument) and is not used.",
         "On this GPU, fp32 failed its self-check (wrong results) and is not used.",
     ]
+
+
+def test_graphs_come_first_if_they_are_asked_for_and_their_crash_costs_nothing_else(rocm):
+    os.environ[USE_GRAPHS] = "1"
+    assert rocm([APU]).ways == [GRAPHS, *WAYS]
+    gpu = rocm([APU], {"capture": "death"})
+    assert gpu.ways == list(WAYS) and f"{GRAPHS} failed its self-check (its process died" in gpu.advice[0]
 
 
 def test_a_gpu_that_is_always_wrong_is_not_used(rocm):

@@ -1,9 +1,9 @@
 """Torch's arithmetic as a GPU needs it: without cuDNN or MIOpen, and with no trust in fused attention."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 import torch
 from einops import rearrange
@@ -12,7 +12,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..compiling import Compiler
 from ..cpu import available_memory
-from ..interface import Convolution, ConvWeights
+from ..interface import Convolution, ConvWeights, KeyValues
 from ..portable import ConvolutionInput, TorchArithmetic
 
 # The fastest first. Each is a type for the products, and whether attention is fused.
@@ -22,20 +22,34 @@ WAYS = {
     "fp32": (torch.float32, True),
     "fp32 with plain attention": (torch.float32, False),
 }
+GRAPHS = "fp16 as graphs"  # the first of those, replayed; if it is asked for, it comes before them
 
 # cuDNN's attention is left out: it builds a plan for each new length, which takes longer than a pass.
 _FUSED = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 _choosing_attention = threading.Lock()  # `sdpa_kernel` sets flags for the whole process
 
 
+class PaddedKeyValues(KeyValues):
+    """A whole context of a fixed size. `visible` says which of its rows, and then of the queries' own, count."""
+
+    visible: Tensor
+
+    def __new__(cls, keys: Tensor, values: Tensor, visible: Tensor) -> Self:
+        padded = super().__new__(cls, keys, values)
+        padded.visible = visible
+        return padded
+
+
 class GpuArithmetic(TorchArithmetic):
     is_gpu = True
 
     def __init__(self, way: str, device: str, *, shares_memory: bool = False, compiler: Compiler | None = None) -> None:
-        dtype, self.fuses_attention = WAYS[way]
+        self.replays_graphs = way == GRAPHS
+        dtype, self.fuses_attention = WAYS["fp16" if self.replays_graphs else way]
         super().__init__(dtype, device, compiler=compiler)
         self.way, self.shares_memory = way, shares_memory
-        self.description = f"{self.precision} (torch, GPU{'' if self.fuses_attention else ', plain attention'})"
+        manner = ", graphs" if self.replays_graphs else "" if self.fuses_attention else ", plain attention"
+        self.description = f"{self.precision} (torch, GPU{manner})"
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -55,6 +69,11 @@ class GpuArithmetic(TorchArithmetic):
         """ROCm's fused attention has given zeros, which the residual would hide. As NaN they reach the result."""
         y = super().attend(*arguments, **options)
         return y.where(y.any(dim=-1, keepdim=True), torch.nan) if self.fuses_attention else y
+
+    def _mask(self, context: Sequence[KeyValues], rows: int, window: int | None) -> Tensor | None:
+        if context and isinstance(context[0], PaddedKeyValues):
+            return context[0].visible[None, None, None]
+        return super()._mask(context, rows, window)
 
     def _attention(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
         with _choosing_attention, sdpa_kernel(_FUSED if self.fuses_attention else SDPBackend.MATH):

@@ -15,9 +15,10 @@ import torch
 
 from ..compiling import Compiler
 from . import probe
-from .arithmetic import WAYS, GpuArithmetic
+from .arithmetic import GRAPHS, WAYS, GpuArithmetic
 from .probe import Card
 
+USE_GRAPHS = "ECHO_CPU_GRAPHS"
 ROCM_ATTENTION = "TORCH_ROCM_AOTRITON_ENABLE_EXPERIMENTAL"
 ROCM_DRIVER = Path("/dev/kfd")
 PROBE = [sys.executable, "-P", "-m", probe.__name__]
@@ -58,7 +59,8 @@ def find_gpu() -> Gpu:
     if rocm and os.environ.setdefault(ROCM_ATTENTION, "1") != "1":  # torch reads it at the first attention
         gpu.advice.append(f"{ROCM_ATTENTION} is set to something other than 1, so attention may not be fused.")
 
-    found = _run_probe(list(WAYS))
+    ways = [GRAPHS, *WAYS] if os.environ.get(USE_GRAPHS) == "1" else list(WAYS)
+    found = _run_probe(ways)
     if "cards" not in found:
         return replace(gpu, problem=f"looking for a GPU failed ({found['error']}). Check the driver")
     cards = [Card(**card) for card in found["cards"]]
@@ -76,14 +78,14 @@ def find_gpu() -> Gpu:
     wheel = f"torch[device-{card.chip}] from AMD's index" if rocm else f"a build of torch that supports {card.chip}"
     if "multiplies" not in found:
         return replace(gpu, problem=f"a test product on {card.label} failed ({found['error']}). Install {wheel}")
-    faults = _faults(found, list(WAYS))
-    if len(faults) == len(WAYS):
+    faults = _faults(found, ways)
+    if len(faults) == len(ways):
         cause = list(faults.values())[-1]
         return replace(gpu, problem=f"{card.label} failed every self-check ({cause}). Install {wheel}")
     gpu.advice.extend(
         f"On this GPU, {way} failed its self-check ({why}) and is not used." for way, why in faults.items()
     )
-    return replace(gpu, ways=[way for way in WAYS if way not in faults])
+    return replace(gpu, ways=[way for way in ways if way not in faults])
 
 
 def _faults(found: dict[str, Any], ways: Sequence[str]) -> dict[str, str]:

@@ -15,6 +15,7 @@ import torch
 from ...errors import first_line
 from ..selfcheck import passes_check
 from .arithmetic import GpuArithmetic
+from .graphs import passes_replay_check
 
 CHOICE = "ECHO_CPU_GPU"
 MARK = "finding: "  # drivers print too
@@ -53,7 +54,8 @@ def main(ways: Sequence[str]) -> None:
         (ones @ ones).sum().item()
         _report("multiplies", True)
         for way in ways:
-            _report(way, passes_check(GpuArithmetic(way, device_name(number))))
+            ops = GpuArithmetic(way, device_name(number))
+            _report(way, passes_check(ops) and (not ops.replays_graphs or passes_replay_check(ops)))
     except RuntimeError as error:  # some errors spoil all later work, so the rest is left to a fresh process
         _report("error", first_line(error))
 
