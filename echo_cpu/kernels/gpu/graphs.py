@@ -14,7 +14,7 @@ from .arithmetic import GpuArithmetic, PaddedKeyValues
 
 KEPT_GRAPHS = 96  # each holds 2 MB of inputs at full size
 
-# A process can make one capture at a time, and ROCm aborts if a graph is destroyed meanwhile.
+# A process can make one capture at a time, and ROCm is reported to abort if a graph is destroyed meanwhile.
 _capturing = threading.Lock()
 
 
