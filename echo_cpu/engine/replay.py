@@ -9,6 +9,7 @@ from torch import Tensor
 from ..kernels.gpu.arithmetic import PaddedKeyValues
 from ..kernels.gpu.graphs import Graphs
 from ..kernels.selfcheck import GPU_FLOOR_DB, snr_db
+from ..kernels.sizes import round_up
 from ..model.dit import Dit
 from ..model.encoders import Context
 from ..model.scope import Scope, rope_table
@@ -34,7 +35,7 @@ class ReplayedDit(Dit):
         self, latents: Tensor, modulation: Tensor, branches: Sequence[Sequence[Context]], start: int = 0
     ) -> Tensor:
         contexts = list({id(context): context for branch in branches for context in branch}.values())
-        frames = _round_up(len(latents), FRAME_STEP)
+        frames = round_up(len(latents), FRAME_STEP)
         padded = F.pad(latents, (0, 0, 0, frames - len(latents)))
         rope = rope_table(torch.arange(start, start + frames), self.head_size)
         masks = [torch.cat([_seen_by(branch, contexts), torch.arange(frames) < len(latents)]) for branch in branches]
@@ -60,7 +61,7 @@ class ReplayedDit(Dit):
         if list(map(id, contexts)) == list(map(id, self._held)):
             return
         self._held, end = [], 0
-        if (rows := _round_up(sum(map(_length, contexts)), ROW_STEP)) > self._rows.shape[2]:
+        if (rows := round_up(sum(map(_length, contexts)), ROW_STEP)) > self._rows.shape[2]:
             self._make_room(rows)
         for context in contexts:
             begin, end = end, end + _length(context)
@@ -74,7 +75,6 @@ class ReplayedDit(Dit):
         shape = len(self.blocks), 2, rows, self.blocks[0].attention.heads, self.head_size
         self.graphs = Graphs(self.ops.device)
         self._rows = torch.empty(shape, dtype=torch.float16, device=self.ops.device)
-        self._held = []
 
 
 def _seen_by(branch: Sequence[Context], contexts: Sequence[Context]) -> Tensor:
@@ -87,7 +87,3 @@ def _seen_by(branch: Sequence[Context], contexts: Sequence[Context]) -> Tensor:
 
 def _length(context: Context) -> int:
     return len(context[0].keys)
-
-
-def _round_up(count: int, step: int) -> int:
-    return count + -count % step

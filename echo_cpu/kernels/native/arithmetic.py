@@ -10,6 +10,7 @@ from torch import Tensor
 from .. import winograd
 from ..interface import RMS_EPS, Arithmetic, Convolution, ConvWeights, KeyValues, Linear, LinearWeights, Norm, Store
 from ..pointwise import inverse_alpha
+from ..sizes import round_up
 from ..threads import torch_threads
 from . import jobs
 from .buffers import Buffers, own_pages
@@ -119,7 +120,7 @@ class _Product:
         self.out_width, taps, self.width = shape
         self.past = (taps - 1) * dilation
 
-        columns = _round_up(2 * _round_up(self.out_width, SWIGLU_RUN) if swiglu else self.out_width, COLUMN_UNIT)
+        columns = round_up(2 * round_up(self.out_width, SWIGLU_RUN) if swiglu else self.out_width, COLUMN_UNIT)
         self.packed = _packed(ops, (columns, taps, self.width), read, swiglu, transformed)
         self.job = Product(weights=self.packed.ctypes.data, columns=columns, width=self.width, taps=taps)
         self.job.dilation, self.job.swiglu = dilation, swiglu
@@ -158,10 +159,6 @@ class _Product:
         if job.rows:
             self.ops.library.run("product", self.ops.precision, job)
         return out
-
-
-def _round_up(count: int, unit: int) -> int:
-    return count + -count % unit
 
 
 def _packed(
