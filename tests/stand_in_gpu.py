@@ -55,9 +55,10 @@ def install(monkeypatch, *, ways=tuple(WAYS), is_integrated=False):
         def _attention(self, *arguments):
             return spoil(super()._attention(*arguments), faults.get(self.way))
 
-        def multiply(self, x, weight):
+        def multiply(self, x, weight, bias=None):
             # Most CPUs emulate a product in fp16, slowly. A GPU sums in fp32 too.
-            return spoil((x.to(self.dtype).float() @ weight.float().T).to(self.dtype), faults.get("product"))
+            y = spoil(x.to(self.dtype).float() @ weight.float().T, faults.get("product"))
+            return (y if bias is None else y + bias).to(self.dtype)
 
         def convolution(self, conv):
             convolve = super().convolution(conv)

@@ -87,21 +87,23 @@ def scaling(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
     cores, voice = sorted(os.sched_getaffinity(0))[: count * each], made_up_voice(10)
     tts = Echo(open_engine(model, count * each))
 
-    def timed(chunks: int, file: Path | None) -> dict[str, float]:
+    def timed(workers: int, file: Path | None) -> dict[str, float]:
         arguments: dict[str, Any] = {"cluster": file, "cache": False, "preset": SETTINGS.preset}
         speaker = "slt" if model == "demo" else voice
-        tts.read(write_book(folder, 2 * count), folder / "book.wav", speaker, **arguments)
+        tts.read(write_book(folder, 2 * workers), folder / "book.wav", speaker, **arguments)
         start = time.perf_counter()
-        stats = tts.read(write_book(folder, chunks), folder / "book.wav", speaker, **arguments)
+        stats = tts.read(write_book(folder, options.chunks * workers), folder / "book.wav", speaker, **arguments)
         seconds = time.perf_counter() - start
-        return {"chunks": stats.chunks, "seconds": seconds, "speed": stats.audio_seconds / seconds}
+        row = {"chunks": stats.chunks, "seconds": seconds, "speed": stats.audio_seconds / seconds}
+        print(row, file=sys.stderr)
+        return row
 
     def on_workers(workers: int) -> dict[str, float]:
         shares = (cores[place * each : (place + 1) * each] for place in range(workers))
         with cluster(folder, [["--model", model, "--cores", *share] for share in shares], workers) as file:
-            return timed(options.chunks * workers, file)
+            return timed(workers, file)
 
-    process, one, several = timed(options.chunks * count, None), on_workers(1), on_workers(count)
+    process, one, several = timed(1, None), on_workers(1), on_workers(count)
     efficiency = several["speed"] / one["speed"] / count
     return {
         "model": model,

@@ -1,6 +1,6 @@
 """Speed, accuracy and memory of the model's parts, on full-size random weights.
 
-python -m tools.bench_parts products codec accuracy busy calibration starts adapters --out results
+python -m tools.bench_parts products codec accuracy busy calibration starts adapters batching --out results
 """
 
 import argparse
@@ -17,13 +17,14 @@ from echo_cpu.bench.speed.runner import spread
 
 from .parts.accuracy import accuracy
 from .parts.adapters import adapters
+from .parts.batching import batching
 from .parts.busy import busy
 from .parts.calibration import calibration
 from .parts.codec import codec
 from .parts.products import products
 from .parts.starts import starts
 
-PARTS = {part.__name__: part for part in (products, codec, accuracy, busy, calibration, starts, adapters)}
+PARTS = {part.__name__: part for part in (products, codec, accuracy, busy, calibration, starts, adapters, batching)}
 ROUNDS = 3
 
 

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..kernels.gpu.arithmetic import PaddedKeyValues
+from ..kernels.gpu.arithmetic import PaddedKeyValues, padding_mask
 from ..kernels.gpu.graphs import Graphs
 from ..kernels.selfcheck import GPU_FLOOR_DB, snr_db
 from ..kernels.sizes import round_up
@@ -49,7 +49,8 @@ class ReplayedDit(Dit):
         return v
 
     def _padded_pass(self, latents: Tensor, modulation: Tensor, rope: Tensor, *masks: Tensor) -> Tensor:
-        def context(mask: Tensor) -> Context:
+        def context(visible: Tensor) -> Context:
+            mask = padding_mask(visible)
             return [
                 PaddedKeyValues(keys, values, mask) for keys, values in self._rows[:, :, : len(mask) - len(latents)]
             ]

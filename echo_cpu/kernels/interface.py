@@ -1,4 +1,5 @@
-"""What the model asks of an arithmetic. Every tensor that crosses this interface is fp32.
+"""What the model asks of an arithmetic. Tensors cross this interface in fp32, except that on a GPU a result may be
+fp16 if nothing was added to it.
 
 The operations are as large as they are so that an implementation can fuse what surrounds a product.
 """

@@ -56,14 +56,7 @@ class TorchArithmetic(Arithmetic):
         gate: Tensor | None = None,
         window: int | None = None,
     ) -> Tensor:
-        outputs = []
-        for i, context in enumerate(contexts):
-            k = torch.cat([x.to(self.dtype) for x in (*(part.keys for part in context), keys[i])])
-            v = torch.cat([x.to(self.dtype) for x in (*(part.values for part in context), values[i])])
-            q, k, v = (x.transpose(0, 1)[None] for x in (queries[i].to(self.dtype), k, v))
-            mask = self._mask(context, len(keys[i]), window)
-            outputs.append(self._attention(q, k, v, mask).transpose(1, 2))
-        y = torch.cat(outputs).flatten(2)
+        y = self._attended(queries, keys, values, contexts, window)
         if gate is None:
             return y.float()
         return self.fused(pointwise.gated, y.flatten(0, 1), gate.flatten(2).flatten(0, 1)).view(y.shape)
@@ -79,6 +72,18 @@ class TorchArithmetic(Arithmetic):
         buffer = self._scratch.buffer
         parts = [self._product(x, buffer[: slab.numel()].view(slab.shape).copy_(slab)) for slab in slabs]
         return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
+
+    def _attended(
+        self, queries: Tensor, keys: Tensor, values: Tensor, contexts: Sequence[Sequence[KeyValues]], window: int | None
+    ) -> Tensor:
+        outputs = []
+        for i, context in enumerate(contexts):
+            k = torch.cat([x.to(self.dtype) for x in (*(part.keys for part in context), keys[i])])
+            v = torch.cat([x.to(self.dtype) for x in (*(part.values for part in context), values[i])])
+            q, k, v = (x.transpose(0, 1)[None] for x in (queries[i].to(self.dtype), k, v))
+            mask = self._mask(context, len(keys[i]), window)
+            outputs.append(self._attention(q, k, v, mask).transpose(1, 2))
+        return (torch.cat(outputs) if outputs[1:] else outputs[0]).flatten(2)
 
     def _mask(self, context: Sequence[KeyValues], rows: int, window: int | None) -> Tensor | None:
         if window is None:
@@ -120,19 +125,6 @@ class _Linear:
         return y if add_to is None else y.add_(add_to)
 
 
-class ConvolutionInput:
-    """What a convolution's taps read: the history and then the rows, after the Snake if there is one."""
-
-    def __init__(self, ops: TorchArithmetic, conv: ConvWeights) -> None:
-        alpha = None if conv.snake is None else ops.keep(conv.snake)
-        self.ops, self.snake = ops, None if alpha is None else (alpha, pointwise.inverse_alpha(alpha))
-
-    def __call__(self, x: Tensor, history: Tensor) -> Tensor:
-        if len(history):
-            x = torch.cat([history, x])
-        return x if self.snake is None else self.ops.fused(pointwise.snake, x, *self.snake)
-
-
 class _Convolution:
     def __init__(self, ops: TorchArithmetic, conv: ConvWeights) -> None:
         self.ops, self.dilation = ops, conv.dilation
@@ -147,12 +139,16 @@ class _Convolution:
             weight = conv.read().to(ops.device, ops.dtype, copy=True).contiguous()
             self.weight = rearrange(weight[:, None], "out height taps inp -> out inp height taps")
         self.bias = ops.keep(conv.bias).to(ops.dtype)
-        self.input = ConvolutionInput(ops, conv)
+        alpha = None if conv.snake is None else ops.keep(conv.snake)
+        self.snake = None if alpha is None else (alpha, pointwise.inverse_alpha(alpha))
 
     def __call__(self, x: Tensor, history: Tensor, add_to: Tensor | None = None) -> Tensor:
         if not len(x):
             return x.new_empty(0, len(self.bias))
-        x = self.input(x, history)
+        if len(history):
+            x = torch.cat([history, x])
+        if self.snake is not None:
+            x = self.ops.fused(pointwise.snake, x, *self.snake)
         if self.transformed:
             y = winograd.convolve(x, self.weight, self.dilation).add_(self.bias)
         else:

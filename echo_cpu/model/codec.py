@@ -65,7 +65,7 @@ class Decoder:
             frames = latents[start : start + SLOW_TILE]
             x = run(self.slow, self.pca.expand(frames).to(self.ops.device), state)
             for rows in x.split(tile * len(x) // len(frames)):
-                yield run(self.fast, rows, state)[:, 0].tanh().cpu()
+                yield run(self.fast, rows, state)[:, 0].float().tanh().cpu()
 
 
 class _Codebook:

@@ -3,17 +3,19 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import Self
 
 import torch
-from einops import rearrange
+import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..compiling import Compiler
 from ..cpu import available_memory
-from ..interface import Convolution, ConvWeights, KeyValues
-from ..portable import ConvolutionInput, TorchArithmetic
+from ..interface import RMS_EPS, Convolution, ConvWeights, KeyValues, Linear
+from ..pointwise import gated
+from ..portable import TorchArithmetic
+from .layers import ConvolutionAsProduct, GpuLinear
 
 # The fastest first. Each is a type for the products, and whether attention is fused.
 WAYS = {
@@ -30,14 +32,19 @@ _choosing_attention = threading.Lock()  # `sdpa_kernel` sets flags for the whole
 
 
 class PaddedKeyValues(KeyValues):
-    """A whole context of a fixed size. `visible` says which of its rows, and then of the queries' own, count."""
+    """A whole context of a fixed size, with the `padding_mask` of its rows and then of the queries' own."""
 
-    visible: Tensor
+    mask: Tensor
 
-    def __new__(cls, keys: Tensor, values: Tensor, visible: Tensor) -> Self:
+    def __new__(cls, keys: Tensor, values: Tensor, mask: Tensor) -> Self:
         padded = super().__new__(cls, keys, values)
-        padded.visible = visible
+        padded.mask = mask
         return padded
+
+
+def padding_mask(visible: Tensor) -> Tensor:
+    """What is added to attention's scores. Given booleans, torch would make this again in every block."""
+    return torch.where(visible, 0, -torch.inf).half()
 
 
 class GpuArithmetic(TorchArithmetic):
@@ -62,35 +69,47 @@ class GpuArithmetic(TorchArithmetic):
         free = torch.cuda.mem_get_info(self.device)[0]
         return min(free, available_memory()) if self.shares_memory else free
 
-    def convolution(self, conv: ConvWeights) -> Convolution:
-        return _ConvolutionAsProduct(self, conv)
+    def linear(self, *weights: Tensor, bias: Tensor | None = None) -> Linear:
+        return GpuLinear(self, self._hold(torch.cat(weights)), None if bias is None else self.keep(bias))
 
-    def attend(self, *arguments: Any, **options: Any) -> Tensor:
-        """ROCm's fused attention has given zeros, which the residual would hide. As NaN they reach the result."""
-        y = super().attend(*arguments, **options)
-        return y.where(y.any(dim=-1, keepdim=True), torch.nan) if self.fuses_attention else y
+    def swiglu(self, w1: Tensor, w3: Tensor) -> Linear:
+        return GpuLinear(self, self._hold(torch.cat([w1, w3])), None, swiglu=True)
+
+    def convolution(self, conv: ConvWeights) -> Convolution:
+        return ConvolutionAsProduct(self, conv)
+
+    def prepare_heads(self, x: Tensor, gain: Tensor | None, rope: Tensor | None, rotated: int) -> Tensor:
+        x = x.to(torch.float32, memory_format=torch.contiguous_format, copy=True)
+        if gain is not None:
+            x = F.rms_norm(x, x.shape[-1:], eps=RMS_EPS).mul_(gain)
+        if rope is not None:
+            torch.view_as_complex(x[:, :, :rotated].unflatten(-1, (-1, 2))).mul_(torch.view_as_complex(rope)[:, None])
+        return x.to(self.dtype)
+
+    def attend(
+        self,
+        queries: Tensor,
+        keys: Tensor,
+        values: Tensor,
+        contexts: Sequence[Sequence[KeyValues]],
+        *,
+        gate: Tensor | None = None,
+        window: int | None = None,
+    ) -> Tensor:
+        y = self._attended(queries, keys, values, contexts, window)
+        if self.fuses_attention:  # ROCm's has given zeros, which the residual would hide. As NaN they reach the result.
+            y = y.where(y.any(dim=-1, keepdim=True), torch.nan)
+        return y if gate is None else gated(y, gate.flatten(2))
+
+    def multiply(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        """A `bias` needs a weight that is in `dtype`, as it is."""
+        return super().multiply(x, weight) if bias is None else F.linear(x.to(self.dtype), weight, bias)
 
     def _mask(self, context: Sequence[KeyValues], rows: int, window: int | None) -> Tensor | None:
         if context and isinstance(context[0], PaddedKeyValues):
-            return context[0].visible[None, None, None]
+            return context[0].mask[None, None, None]
         return super()._mask(context, rows, window)
 
     def _attention(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
         with _choosing_attention, sdpa_kernel(_FUSED if self.fuses_attention else SDPBackend.MATH):
             return super()._attention(queries, keys, values, mask)
-
-
-class _ConvolutionAsProduct:
-    """Lays the rows that the taps see side by side, so that one product sums over all of them."""
-
-    def __init__(self, ops: GpuArithmetic, conv: ConvWeights) -> None:
-        self.ops, self.shifts = ops, [tap * conv.dilation for tap in range(conv.shape[1])]
-        weight = rearrange(conv.read(), "out taps inp -> out (taps inp)")
-        self.weight, self.bias = weight.to(ops.device, ops.dtype, copy=True), ops.keep(conv.bias)
-        self.input = ConvolutionInput(ops, conv)
-
-    def __call__(self, x: Tensor, history: Tensor, add_to: Tensor | None = None) -> Tensor:
-        padded = self.input(x, history).to(self.ops.dtype)
-        seen = torch.cat([padded[shift : shift + len(x)] for shift in self.shifts], dim=1)
-        y = self.ops.multiply(seen, self.weight) + self.bias
-        return y if add_to is None else y.add_(add_to)

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..interface import KeyValues
 from ..portable import TorchArithmetic
 from ..selfcheck import GPU_FLOOR_DB, snr_db
-from .arithmetic import GpuArithmetic, PaddedKeyValues
+from .arithmetic import GpuArithmetic, PaddedKeyValues, padding_mask
 
 KEPT_GRAPHS = 96  # each holds 2 MB of inputs at full size
 
@@ -71,7 +71,7 @@ def passes_replay_check(ops: GpuArithmetic) -> bool:
 
     def padded(x: Tensor, context: Tensor, visible: Tensor) -> Tensor:
         q, k, v = split(layer(x))
-        return ops.attend(q, k, v, [[PaddedKeyValues(context[0], context[1], visible)]])
+        return ops.attend(q, k, v, [[PaddedKeyValues(context[0], context[1], padding_mask(visible))]])
 
     with ops.running():
         layer, graphs, decibels = ops.linear(weight), Graphs(ops.device), []
