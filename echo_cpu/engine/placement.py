@@ -44,7 +44,7 @@ class Placement:
         self._gpu_codec: list[Arithmetic] = []  # the fastest that suits the settings is used
         self._retreating = ProcessLock()
         if device != "cpu":
-            self._gpu = _gpu_arithmetics(device, precision, self.compiler)
+            self._gpu = _gpu_arithmetics(device, precision)
             # Copies, so that the codec and the DiT can each be given up and unloaded alone.
             self._gpu_codec = [copy.copy(ops) for ops in self._gpu if device == "gpu" and not ops.replays_graphs]
 
@@ -56,7 +56,9 @@ class Placement:
             log.warning("Computing in %s, because %s.%s", self.cpu.precision, choice.reason, advice)
         if compile:
             self.compiler.enable()
-            if not self._gpu and not isinstance(self.cpu, TorchArithmetic):
+            if self._gpu:
+                log.info("Compiling affects only what torch computes on the CPU, and nothing on the GPU.")
+            elif not isinstance(self.cpu, TorchArithmetic):
                 log.info("The native kernels are already fused, so compiling affects only what runs in fp32.")
 
     def apart(self) -> "Placement":
@@ -108,11 +110,9 @@ class Placement:
             return self.fallbacks[-1]
 
 
-def _gpu_arithmetics(device: str, precision: str, compiler: Compiler) -> list[Arithmetic]:
+def _gpu_arithmetics(device: str, precision: str) -> list[Arithmetic]:
     gpu = find_gpu()
-    usable: list[Arithmetic] = [
-        ops for ops in gpu.arithmetics(compiler) if precision != "fp32" or ops.precision == "fp32"
-    ]
+    usable: list[Arithmetic] = [ops for ops in gpu.arithmetics() if precision != "fp32" or ops.precision == "fp32"]
     if not usable:
         problem = gpu.problem or f"{gpu.name} failed its self-check in fp32. Leave out {option('precision')}"
         mode = "Hybrid" if device == "hybrid" else "GPU"

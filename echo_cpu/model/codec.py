@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..kernels.threads import thread_count
-from ..units import FRAME_SAMPLES
+from ..units import FRAME_SAMPLES, MAX_FRAMES
 from .codec_layers import DILATIONS, Conv, ConvNeXt, Layer, ResidualUnit, State, Transformer, run
 from .scope import Scope
 
@@ -16,7 +16,9 @@ QUANTISER_WINDOW = 128
 ENCODER_WINDOW = 512
 # Layers that work at up to four rows a frame hold most weights, and want many rows per visit to them.
 SLOW_TILE = 144
-GPU_TILE = 72  # few launches, while the largest convolution of the published model reads 200 MB in fp16
+# A GPU wants few launches. It takes a whole window through those layers, and this many frames through the others,
+# for which the largest convolution of the published model reads 350 MB in fp16.
+GPU_TILE = 128
 
 
 def fast_tile(threads: int) -> int:
@@ -60,11 +62,11 @@ class Decoder:
 
     def __call__(self, latents: Tensor, state: State, tile: int | None = None) -> Iterator[Tensor]:
         """Samples for latents [frames, latent size], `tile` frames at a time. `state` carries on a signal."""
-        tile = tile or (GPU_TILE if self.ops.is_gpu else fast_tile(thread_count()))
-        for start in range(0, len(latents), SLOW_TILE):
-            frames = latents[start : start + SLOW_TILE]
+        slow_tile, usual = (MAX_FRAMES, GPU_TILE) if self.ops.is_gpu else (SLOW_TILE, fast_tile(thread_count()))
+        for start in range(0, len(latents), slow_tile):
+            frames = latents[start : start + slow_tile]
             x = run(self.slow, self.pca.expand(frames).to(self.ops.device), state)
-            for rows in x.split(tile * len(x) // len(frames)):
+            for rows in x.split((tile or usual) * len(x) // len(frames)):
                 yield run(self.fast, rows, state)[:, 0].float().tanh().cpu()
 
 

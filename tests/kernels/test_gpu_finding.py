@@ -33,7 +33,7 @@ def test_the_largest_gpu_is_used_and_info_names_the_others(rocm, run):
     gpu = rocm([APU, SMALL, LARGE], {"Radeon Graphics": "death"})
     assert (gpu.name, gpu.device, gpu.problem, gpu.advice) == ("Radeon RX 7900 (gfx2)", "cuda:2", None, [])
     assert gpu.ways == list(WAYS) and os.environ[ROCM_ATTENTION] == "1"
-    assert [(ops.device.index, ops.shares_memory) for ops in gpu.arithmetics(None)] == [(2, False)] * 4
+    assert [(ops.device.index, ops.shares_memory) for ops in gpu.arithmetics()] == [(2, False)] * 4
     shown = " ".join(run("info")[0].decode().split())
     assert "Set ECHO_CPU_GPU=1 to use Radeon RX 7600 (8.0 GiB)" in shown and "ECHO_CPU_GPU=2" not in shown
 
@@ -41,7 +41,7 @@ def test_the_largest_gpu_is_used_and_info_names_the_others(rocm, run):
 def test_the_user_has_the_last_word(rocm):
     os.environ |= {probe.CHOICE: "0", ROCM_ATTENTION: "0"}
     gpu = rocm([APU, LARGE], {"Radeon RX 7900": "death"})
-    assert gpu.device == "cuda:0" and gpu.arithmetics(None)[0].shares_memory
+    assert gpu.device == "cuda:0" and gpu.arithmetics()[0].shares_memory
     assert os.environ[ROCM_ATTENTION] == "0" and "may not be fused" in gpu.advice[0]
 
 

@@ -10,7 +10,6 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from ..compiling import Compiler
 from ..cpu import available_memory
 from ..interface import RMS_EPS, Convolution, ConvWeights, KeyValues, Linear
 from ..pointwise import gated
@@ -24,7 +23,7 @@ WAYS = {
     "fp32": (torch.float32, True),
     "fp32 with plain attention": (torch.float32, False),
 }
-GRAPHS = "fp16 as graphs"  # the first of those, replayed; if it is asked for, it comes before them
+GRAPHS = "fp16 as graphs"  # the first of those, replayed; where it is wanted, it comes before them
 
 # cuDNN's attention is left out: it builds a plan for each new length, which takes longer than a pass.
 _FUSED = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
@@ -50,10 +49,10 @@ def padding_mask(visible: Tensor) -> Tensor:
 class GpuArithmetic(TorchArithmetic):
     is_gpu = True
 
-    def __init__(self, way: str, device: str, *, shares_memory: bool = False, compiler: Compiler | None = None) -> None:
+    def __init__(self, way: str, device: str, *, shares_memory: bool = False) -> None:
         self.replays_graphs = way == GRAPHS
         dtype, self.fuses_attention = WAYS["fp16" if self.replays_graphs else way]
-        super().__init__(dtype, device, compiler=compiler)
+        super().__init__(dtype, device)
         self.way, self.shares_memory = way, shares_memory
         manner = ", graphs" if self.replays_graphs else "" if self.fuses_attention else ", plain attention"
         self.description = f"{self.precision} (torch, GPU{manner})"

@@ -13,7 +13,6 @@ from typing import Any
 
 import torch
 
-from ..compiling import Compiler
 from . import probe
 from .arithmetic import GRAPHS, WAYS, GpuArithmetic
 from .probe import Card
@@ -43,9 +42,9 @@ class Gpu:
     def device(self) -> str:
         return probe.device_name(self.number or 0)
 
-    def arithmetics(self, compiler: Compiler) -> list[GpuArithmetic]:
+    def arithmetics(self) -> list[GpuArithmetic]:
         shared = bool(self.card and self.card.is_integrated)
-        return [GpuArithmetic(way, self.device, shares_memory=shared, compiler=compiler) for way in self.ways]
+        return [GpuArithmetic(way, self.device, shares_memory=shared) for way in self.ways]
 
 
 @functools.cache
