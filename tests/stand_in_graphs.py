@@ -23,7 +23,8 @@ class Recorder(TorchDispatchMode):
         self.steps, self.made = [], WeakIdKeyDictionary()
 
     def __torch_dispatch__(self, operator, types, arguments=(), options=None):
-        assert operator is not torch.ops.aten._local_scalar_dense.default, "a capture cannot wait for a value"
+        if operator is torch.ops.aten._local_scalar_dense.default:
+            raise torch.AcceleratorError("operation not permitted when stream is capturing")
         result = operator(*arguments, **(options or {}))
         operands = tree_map_only(torch.Tensor, self._operand, (arguments, options or {}))
         for place, tensor in enumerate(tree_leaves(result)):

@@ -64,7 +64,7 @@ def test_every_safer_arithmetic_runs_on_the_gpu(speaker):
         generate(Engine.open("demo", precision="fp32"), speaker=speaker),
         Engine.open("demo", device="hybrid"),
     )
-    for _ in range(len(WAYS) - 1):
+    while engine.placement.sampler.way != WIDE_PLAIN:
         engine.placement.retreat(engine.placement.sampler, "was given up")
         assert engine.placement.device == "hybrid"
         # The time modulations still come from the CPU's own arithmetic, which may be bf16.
@@ -80,7 +80,7 @@ def test_a_full_gpu_hands_over_to_the_cpu():
         latents = generate(engine)
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
-    assert engine.placement.fallbacks == ["The GPU ran out of memory. Continuing on the CPU."]
+    assert engine.placement.fallbacks[-1] == "The GPU ran out of memory. Continuing on the CPU."
     assert np.array_equal(latents, generate(Engine.open("demo")))
 
 
@@ -94,6 +94,12 @@ def test_no_gpu_is_an_error_and_not_a_cpu_run(device):
 @pytest.fixture
 def faults(monkeypatch):
     return stand_in_gpu.install(monkeypatch)
+
+
+@pytest.fixture(params=["stand-in", pytest.param("real", marks=needs_gpu)])
+def gpu(request):
+    if request.param == "stand-in":
+        request.getfixturevalue("faults")
 
 
 HALF, HALF_PLAIN, WIDE, WIDE_PLAIN = WAYS
@@ -205,7 +211,7 @@ def test_an_apus_memory_is_the_systems(monkeypatch, is_integrated, fits):
 @pytest.mark.parametrize("model", ["small", "demo"])
 def test_convolutions_as_products_give_the_cpus_sound(faults, small_model, speaker, decode, model, preset, floor):
     model, settings = small_model if model == "small" else model, resolve(preset, True)
-    engine, sound = Engine.open(model, device="gpu"), speaker[: GPU_TILE + 5]
+    engine, sound = Engine.open(model, device="gpu"), np.tile(speaker, (2, 1))[: GPU_TILE + 5]
     expected = decode(Engine.open(model, precision="fp32"), sound, settings)
     assert snr_db(expected, decode(engine, sound, settings)) > floor
     assert engine.placement.device == "gpu" and faults["codec after"] < 0
@@ -222,7 +228,7 @@ def test_hybrid_mode_leaves_the_codec_on_the_cpu(faults, demo, speaker, decode):
 @pytest.mark.parametrize("fault", ["nan", "zeros", "invalid", "memory"])
 @pytest.mark.parametrize("tiles_before", [0, 1, 2])
 def test_a_failed_codec_goes_on_on_the_cpu_without_a_seam(faults, demo, speaker, decode, fault, tiles_before):
-    engine, state, sound = Engine.open("demo", device="gpu"), {}, speaker[: GPU_TILE + 30]
+    engine, state, sound = Engine.open("demo", device="gpu"), {}, np.tile(speaker, (2, 1))[: GPU_TILE + 30]
     tiles = (tile for block in (sound[:20], sound[20:]) for tile in engine.decode(block, ONE_PASS, state))
     before = [next(tiles) for _ in range(tiles_before)]
     faults["codec"] = fault
@@ -243,7 +249,7 @@ def test_a_sound_goes_on_when_another_has_met_the_failure(faults, demo, speaker,
 
 
 @pytest.mark.parametrize("device", ["hybrid", "gpu"])
-def test_the_demo_models_speech_is_the_cpus(faults, device):
+def test_the_demo_models_speech_is_the_cpus(gpu, device):
     text, options = f"{TEXT}\n\nCome in.", {"voice": "slt", "int8": False, "cache": False}
     expected, speech = (Echo.load("demo", device=each).say(text, **options) for each in ("cpu", device))
     assert (speech.stats.device, speech.stats.precision, speech.stats.fallbacks) == (device, "fp16", [])

@@ -1,6 +1,7 @@
 """Passes replayed as graphs: on a stand-in that computes on the CPU, and on a real GPU where there is one."""
 
 import functools
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
@@ -12,17 +13,19 @@ from echo_cpu import Echo
 from echo_cpu.engine import replay
 from echo_cpu.engine.engine import Engine
 from echo_cpu.engine.replay import LEAST_ROWS, ReplayedDit
-from echo_cpu.kernels.gpu import finding, graphs
+from echo_cpu.kernels.gpu import finding, graphs, probe
 from echo_cpu.kernels.gpu.arithmetic import GRAPHS, WAYS, GpuArithmetic
 from echo_cpu.kernels.interface import KeyValues
 from echo_cpu.kernels.selfcheck import snr_db
 from echo_cpu.model.dit import Dit
 from echo_cpu.model.scope import Scope
 from echo_cpu.presets import resolve
+from echo_cpu.weights.adapter_files import read_adapter
 from echo_cpu.weights.checkpoint import open_checkpoint
 from tests import stand_in_gpu
 from tests.engine.test_gpu import TEXT, AsStrictAsAGpu, generate, loudness, needs_gpu
 from tests.small import DIT, random
+from tools.random_adapter import write_adapter
 
 MODULATION = random(DIT.main.blocks, 2, 3, DIT.main.width)
 TWO_STEPS = resolve("clone-safe", True, steps=2, frames=96, int8=False)
@@ -38,7 +41,7 @@ def gpu(request, monkeypatch):
     if request.param == "stand-in":
         request.getfixturevalue("faults")
     else:
-        monkeypatch.setenv(finding.USE_GRAPHS, "1")
+        monkeypatch.setenv(probe.USE_GRAPHS, "1")
         monkeypatch.setattr("echo_cpu.engine.placement.find_gpu", functools.cache(finding.find_gpu.__wrapped__))
 
 
@@ -93,6 +96,37 @@ def test_the_graph_used_longest_ago_is_given_up(dit, monkeypatch):
     assert captures == [1, 2, 2, 3, 3, 4]
 
 
+def test_graphs_that_are_let_go_during_a_capture_are_destroyed_after_it(gpu):
+    device = Engine.open("demo", device="hybrid").placement.sampler.device
+    old, new, alive = [graphs.Graphs(device)], graphs.Graphs(device), []
+    old[0](torch.neg, torch.ones(2))
+    [launches] = (weakref.ref(graph.launches) for graph in old[0]._kept.values())
+
+    def function(x):
+        old.clear()
+        alive.append(launches() is not None)
+        return x + 1
+
+    assert new(function, torch.ones(2)).tolist() == [2, 2]
+    assert alive == [True, True] and launches() is None
+
+
+def test_a_capture_that_the_driver_refuses_leaves_the_gpu_usable(gpu, small_model, monkeypatch):
+    def waits(dit, *inputs):
+        return padded_pass(dit, *inputs) * inputs[0].sum().item()
+
+    engine, plain = (Engine.open(small_model, device="gpu") for _ in range(2))
+    plain.placement.retreat(plain.placement.sampler, "was given up")
+    padded_pass = ReplayedDit._padded_pass
+    monkeypatch.setattr(ReplayedDit, "_padded_pass", waits)
+    assert np.array_equal(generate(engine), generate(plain))
+    [line] = engine.placement.fallbacks
+    assert line.endswith("Continuing in fp16 (torch, GPU).")
+    monkeypatch.setattr(ReplayedDit, "_padded_pass", padded_pass)
+    other = Engine.open(small_model, device="gpu")
+    assert snr_db(generate(plain), generate(other)) > 50 and not other.placement.fallbacks
+
+
 def test_callers_at_the_same_time_each_get_their_own_result(dit):
     def call(rows):
         with dit.ops.running():
@@ -111,6 +145,15 @@ def test_the_demo_models_speech_is_the_cpus(gpu, options):
     speech, placement = tts.say(TEXT, **options), tts.engine.placement
     assert (placement.sampler.way, placement.decoder(TWO_STEPS).way, placement.fallbacks) == (GRAPHS, "fp16", [])
     assert snr_db(loudness(expected.audio), loudness(speech.audio)) > 20
+
+
+def test_an_adapter_has_graphs_of_its_own(gpu, small_model, tmp_path):
+    base, cpu = Engine.open(small_model, device="gpu"), Engine.open(small_model, precision="fp32")
+    adapter = read_adapter(write_adapter(tmp_path / "adapter.pt", base.checkpoint.dit.shapes))
+    before, adapted = generate(base, TWO_STEPS), base.with_adapter(adapter)
+    expected = generate(cpu.with_adapter(adapter), TWO_STEPS)
+    assert snr_db(expected, generate(adapted, TWO_STEPS)) > 35 > snr_db(expected, before) + 10
+    assert np.array_equal(generate(base, TWO_STEPS), before) and not adapted.placement.fallbacks
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import torch
 
 from echo_cpu.kernels.gpu import finding, probe
 from echo_cpu.kernels.gpu.arithmetic import GRAPHS, WAYS
-from echo_cpu.kernels.gpu.finding import ROCM_ATTENTION, USE_GRAPHS, find_gpu
+from echo_cpu.kernels.gpu.finding import ROCM_ATTENTION, find_gpu
 
 APU, SMALL, LARGE = ("Radeon Graphics", 32, True), ("Radeon RX 7600", 8, False), ("Radeon RX 7900", 24, False)
 
@@ -32,8 +32,8 @@ def rocm(monkeypatch):
 def test_the_largest_gpu_is_used_and_info_names_the_others(rocm, run):
     gpu = rocm([APU, SMALL, LARGE], {"Radeon Graphics": "death"})
     assert (gpu.name, gpu.device, gpu.problem, gpu.advice) == ("Radeon RX 7900 (gfx2)", "cuda:2", None, [])
-    assert gpu.ways == list(WAYS) and os.environ[ROCM_ATTENTION] == "1"
-    assert [(ops.device.index, ops.shares_memory) for ops in gpu.arithmetics()] == [(2, False)] * 4
+    assert gpu.ways == [GRAPHS, *WAYS] and os.environ[ROCM_ATTENTION] == "1"
+    assert [(ops.device.index, ops.shares_memory) for ops in gpu.arithmetics()] == [(2, False)] * 5
     shown = " ".join(run("info")[0].decode().split())
     assert "Set ECHO_CPU_GPU=1 to use Radeon RX 7600 (8.0 GiB)" in shown and "ECHO_CPU_GPU=2" not in shown
 
@@ -69,9 +69,15 @@ def test_a_way_that_fails_is_left_out_and_the_others_are_still_checked(rocm):
     ]
 
 
-def test_graphs_come_first_if_they_are_asked_for_and_their_crash_costs_nothing_else(rocm):
-    os.environ[USE_GRAPHS] = "1"
-    assert rocm([APU]).ways == [GRAPHS, *WAYS]
+@pytest.mark.parametrize(("card", "asked"), [(APU, ""), (LARGE, "0")])
+def test_graphs_are_not_even_tried_on_an_apu_or_if_the_user_says_no(rocm, card, asked):
+    os.environ[probe.USE_GRAPHS] = asked
+    gpu = rocm([card], {"capture": "death"})
+    assert (gpu.ways, gpu.advice) == (list(WAYS), [])
+
+
+def test_graphs_can_be_asked_for_and_their_crash_costs_nothing_else(rocm):
+    os.environ[probe.USE_GRAPHS] = "1"
     gpu = rocm([APU], {"capture": "death"})
     assert gpu.ways == list(WAYS) and f"{GRAPHS} failed its self-check (its process died" in gpu.advice[0]
 

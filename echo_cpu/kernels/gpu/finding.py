@@ -17,7 +17,6 @@ from . import probe
 from .arithmetic import GRAPHS, WAYS, GpuArithmetic
 from .probe import Card
 
-USE_GRAPHS = "ECHO_CPU_GRAPHS"
 ROCM_ATTENTION = "TORCH_ROCM_AOTRITON_ENABLE_EXPERIMENTAL"
 ROCM_DRIVER = Path("/dev/kfd")
 PROBE = [sys.executable, "-P", "-m", probe.__name__]
@@ -58,8 +57,7 @@ def find_gpu() -> Gpu:
     if rocm and os.environ.setdefault(ROCM_ATTENTION, "1") != "1":  # torch reads it at the first attention
         gpu.advice.append(f"{ROCM_ATTENTION} is set to something other than 1, so attention may not be fused.")
 
-    ways = [GRAPHS, *WAYS] if os.environ.get(USE_GRAPHS) == "1" else list(WAYS)
-    found = _run_probe(ways)
+    found = _run_probe([GRAPHS, *WAYS])
     if "cards" not in found:
         return replace(gpu, problem=f"looking for a GPU failed ({found['error']}). Check the driver")
     cards = [Card(**card) for card in found["cards"]]
@@ -77,6 +75,7 @@ def find_gpu() -> Gpu:
     wheel = f"torch[device-{card.chip}] from AMD's index" if rocm else f"a build of torch that supports {card.chip}"
     if "multiplies" not in found:
         return replace(gpu, problem=f"a test product on {card.label} failed ({found['error']}). Install {wheel}")
+    ways = probe.wanted([GRAPHS, *WAYS], card)
     faults = _faults(found, ways)
     if len(faults) == len(ways):
         cause = list(faults.values())[-1]

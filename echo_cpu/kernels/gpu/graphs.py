@@ -1,6 +1,7 @@
 """Records a function's launches once and replays them, through the API that CUDA and ROCm share."""
 
 import threading
+import weakref
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -24,6 +25,21 @@ class _Graph(NamedTuple):
     result: Tensor
 
 
+_Kept = dict[tuple[torch.Size, ...], _Graph]
+_discarded: list[_Graph] = []
+
+
+def _discard(graphs: _Kept) -> None:
+    """Destroy them now, or after the capture under way. It must not wait: a garbage collection can call it in one."""
+    _discarded.extend(graphs.values())
+    graphs.clear()
+    if _capturing.acquire(blocking=False):
+        try:
+            _discarded.clear()
+        finally:
+            _capturing.release()
+
+
 class Graphs:
     """The graphs of one function, one for each shape of its inputs. They share memory, so only one may run at a time.
 
@@ -33,7 +49,8 @@ class Graphs:
     def __init__(self, device: torch.device) -> None:
         self.device, self.captures = device, 0
         self._stream = torch.cuda.Stream(device)
-        self._kept: dict[tuple[torch.Size, ...], _Graph] = {}  # the least recently used first
+        self._kept: _Kept = {}  # the least recently used first
+        weakref.finalize(self, _discard, self._kept)
 
     def __call__(self, function: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
         """function(*inputs), from the CPU and back to it."""
@@ -57,6 +74,7 @@ class Graphs:
             # Other threads go on decoding, which by default would spoil the capture.
             with torch.cuda.graph(launches, pool, self._stream, capture_error_mode="thread_local"):
                 result = function(*places)
+        _discard({})
         self.captures += 1
         return _Graph(launches, places, result)
 

@@ -14,10 +14,11 @@ import torch
 
 from ...errors import first_line
 from ..selfcheck import passes_check
-from .arithmetic import GpuArithmetic
+from .arithmetic import GRAPHS, GpuArithmetic
 from .graphs import passes_replay_check
 
 CHOICE = "ECHO_CPU_GPU"
+USE_GRAPHS = "ECHO_CPU_GRAPHS"
 MARK = "finding: "  # drivers print too
 
 
@@ -35,9 +36,15 @@ class Card:
 
 def chosen(cards: Sequence[Card]) -> int | None:
     """The user's, or the largest. An integrated one comes last, since it reports the system's memory as its own."""
-    if wanted := os.environ.get(CHOICE, "").strip():
-        return int(wanted) if wanted in map(str, range(len(cards))) else None
+    if asked := os.environ.get(CHOICE, "").strip():
+        return int(asked) if asked in map(str, range(len(cards))) else None
     return max(range(len(cards)), key=lambda i: (not cards[i].is_integrated, cards[i].memory_gib), default=None)
+
+
+def wanted(ways: Sequence[str], card: Card) -> list[str]:
+    """An integrated GPU computes more slowly than Python launches, so graphs would only add their padding."""
+    use_graphs = {"1": True, "0": False}.get(os.environ.get(USE_GRAPHS, "").strip(), not card.is_integrated)
+    return [way for way in ways if use_graphs or way != GRAPHS]
 
 
 def device_name(number: int) -> str:
@@ -53,7 +60,7 @@ def main(ways: Sequence[str]) -> None:
         ones = torch.ones(16, 16, dtype=torch.float16, device=device_name(number))
         (ones @ ones).sum().item()
         _report("multiplies", True)
-        for way in ways:
+        for way in wanted(ways, cards[number]):
             ops = GpuArithmetic(way, device_name(number))
             _report(way, passes_check(ops) and (not ops.replays_graphs or passes_replay_check(ops)))
     except RuntimeError as error:  # some errors spoil all later work, so the rest is left to a fresh process
