@@ -284,8 +284,7 @@ class Engine:
                     # Or this stage's time would count in the next. To wait for the whole GPU would spoil a capture.
                     torch.cuda.current_stream(ops.device).synchronize()
         modulations = self.model.modulations(schedule(settings), self.placement.cpu)
-        # A GPU runs two branches as quickly as one, so it gains nothing from recalling one.
-        recall = functools.partial(self.model.first_pass, mix) if not ops.is_gpu else None
+        recall = functools.partial(self.model.first_pass, mix)
         return Conditioned(self.model.dit(mix), modulations, words, voice, settings, recall, voice_key)
 
     def _safely(self, work: Callable[[], Result], *, decoding: Settings | None = None) -> Result:

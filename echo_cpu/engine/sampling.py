@@ -43,8 +43,8 @@ class Conditioned:
     text: Context
     speaker: Context | None
     settings: Settings
-    recall: Recall | None = None
-    speaker_key: str | None = None  # tells this voice from others
+    recall: Recall
+    speaker_key: str | None  # tells this voice from others
 
     def sample(
         self, noise: Tensor, *, start: int = 0, prefix: Context | None = None, ending: Ending | None = None
@@ -105,7 +105,7 @@ class Conditioned:
         It always runs apart from the others, so that whether it is recalled cannot change their rounding.
         """
         textless = next((branch for branch in branches if not branch.text), None)
-        if textless is None or self.recall is None:
+        if textless is None:
             return passes(branches)
         settings, place = self.settings, branches.index(textless)
         forcing = settings.force_speaker, settings.force_speaker_layers, settings.force_speaker_min_t

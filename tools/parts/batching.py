@@ -23,12 +23,14 @@ def batching() -> Rounds:
     """Each pass of the book runs alone, and then with copies of itself, so that a batch wastes nothing on padding."""
     ours = Ours(Engine.open(synthetic(), device="gpu"), made_up_voice(10), 0)
     case, dit = Case(SETTINGS.preset, BOOK, "gpu", SETTINGS), ours.engine.model.dit(ours.engine.mixes.dit(SETTINGS))
+    ops = dit.ops
+    assert isinstance(ops, GpuArithmetic)
     ours.warm_up(case)
     with patch.object(type(dit), "__call__", autospec=True, side_effect=type(dit).__call__) as spy:
         ours.run(case)
 
     def passes(batch: int) -> None:
-        with dit.ops.running(), patch.object(dit.ops, "_attended", functools.partial(_attended, dit.ops, batch)):
+        with ops.running(), patch.object(ops, "_attended", functools.partial(_attended, ops, batch)):
             for (_, latents, modulation, branches, _), _ in spy.call_args_list:
                 dit(latents, modulation, [branch for branch in branches for _ in range(batch)])
 

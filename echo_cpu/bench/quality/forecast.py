@@ -42,7 +42,7 @@ def forecast(
         if missing := [prompt.text for prompt, seed in product(prompts, seeds) if not speaker.kept(prompt.text, seed)]:
             ours = Ours(echo.engine, voice, seeds[0])
             case = Case(variant.label, "short", echo.engine.placement.device, variant.settings(voice is not None))
-            ours.warm_up(case)
+            ours.warm_up(case, quick=True)
             timing = ours.estimate(case, [chunk.text for text in missing for chunk in plan(text).chunks])
             clips, seconds = clips + len(missing), seconds + sum(timing.stages.values())
     return Forecast(clips, seconds + clips * _listening_seconds(transcriber) if clips else 0.0)

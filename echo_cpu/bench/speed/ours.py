@@ -26,8 +26,8 @@ from ...voices.voice import Voice
 from ..ablations import as_options
 from .workload import BOOK, BOOK_PAUSE, TEXTS, Case, Timing, assumed_frames, book_document, peak_memory
 
-PROBE_FRAMES = 192
-PROBE_DECODED_FRAMES = 32
+# The frames that an estimate samples and decodes. A large GPU takes as long for a few as for many.
+CPU_PROBE, GPU_PROBE = (192, 32), (384, 320)
 
 
 class AssumedEnding(Ending):
@@ -52,18 +52,20 @@ class Ours:
         if engine.checkpoint.name == "synthetic":
             engine.ending_of, engine.assumes_foresight = AssumedEnding, True
 
-    def warm_up(self, case: Case) -> None:
-        """Calibrate, load and compile what the case needs, and run a little of it."""
-        settings = case.settings
-        if self.engine.placement.device == "cpu":  # a GPU picks its kernels per shape, and has time to spare
-            settings = replace(settings, steps=2, frames=16)
+    def warm_up(self, case: Case, *, quick: bool = False) -> None:
+        """Calibrate, load and compile what the case needs, and run a little of it.
+
+        A GPU chooses kernels and captures graphs for each shape, so unless `quick` it runs the whole case.
+        """
+        settings = replace(case.settings, steps=2, frames=16)
         with self._metered(case) as meter:
             self.engine.prepare(case.settings)
             self.engine.drops_silence(case.settings)
             self.load_seconds += meter.stages.get("load", 0)
-            for words in TEXTS[case.text] if settings is case.settings else TEXTS[case.text][:1]:
-                self.engine.generate(words, self.speaker, settings, self.seed)
+            self.engine.generate(TEXTS[case.text][0], self.speaker, settings, self.seed)
             list(self.engine.decode(self._latents(20), settings))
+        if case.device != "cpu" and not quick:
+            self.run(case)
 
     def run(self, case: Case, *, quick: bool = False) -> Timing:
         measure = self._read if case.text == BOOK else self._generate
@@ -87,19 +89,22 @@ class Ours:
     def estimate(self, case: Case, texts: Sequence[str]) -> Timing:
         """Scale up one short pass and a few decoded frames, by their operation counts."""
         settings = case.settings
-        probe = replace(settings, steps=1, cfg_min_t=0, cfg_max_t=0, frames=PROBE_FRAMES, drop_silence=False)
+        sampled = (CPU_PROBE if case.device == "cpu" else GPU_PROBE)[0]
+        decoded = (GPU_PROBE if case.device == "gpu" else CPU_PROBE)[1]
+        probe = replace(settings, steps=1, cfg_min_t=0, cfg_max_t=0, frames=sampled, drop_silence=False)
         sample = texts[len(texts) // 2]
-        with self._metered(case) as meter:
-            self.engine.generate(sample, self.speaker, probe, self.seed)
-            list(self.engine.decode(self._latents(PROBE_DECODED_FRAMES), settings))
+        for _ in range(1 if case.device == "cpu" else 2):  # the first time warms a GPU up for these shapes
+            with self._metered(case) as meter:
+                self.engine.generate(sample, self.speaker, probe, self.seed)
+                list(self.engine.decode(self._latents(decoded), settings))
 
         stages, flops = _work(meter), [self._flops(words, case) for words in texts]
         speech = sum(min(assumed_frames(words), first_window(words, settings) - CLEARANCE) for words in texts)
-        per_flop = stages["sample"] / self._pass_flops(PROBE_FRAMES, sample)
+        per_flop = stages["sample"] / self._pass_flops(sampled, sample)
         first_audio = stages["text"] + per_flop * flops[0] + stages["decode"] / 2
         stages["text"] *= sum(map(len, texts)) / len(sample)
         stages["sample"] = per_flop * sum(flops)
-        stages["decode"] *= speech / PROBE_DECODED_FRAMES
+        stages["decode"] *= speech / decoded
         passes = len(texts) * guidance(settings, self.speaker is not None).passes(schedule(settings))
         timing = Timing(stages, speech / FRAME_RATE, passes, self.engine.mixes.precision(settings), first_audio)
         if case.device == "hybrid":  # the GPU samples each chunk but the first while the CPU decodes the one before
@@ -134,10 +139,7 @@ class Ours:
         settings = case.settings
         guide, frames, flops = guidance(settings, self.speaker is not None), first_window(words, settings), 0
         for t in schedule(settings)[:-1]:
-            if case.device == "cpu":
-                flops += (1 + len(guide.terms_at(t))) * self._pass_flops(frames, words)
-            else:  # a GPU takes about as long for a short pass as for a long one, and stacks its branches for free
-                flops += self._pass_flops(PROBE_FRAMES, words)
+            flops += (1 + len(guide.terms_at(t))) * self._pass_flops(frames, words)
             if self.engine.drops_silence(settings):
                 frames = AssumedEnding(words).frames_worth_keeping(torch.empty(frames), t)
         return flops

@@ -84,11 +84,15 @@ def measure(
         try:
             for i, (case, kept) in enumerate(turns):
                 name = f"{case.label} ({case.device}, {case.text} text)"
+                is_quick = quick or kept is estimates
                 if case not in kept:
                     on_progress(f"Warming up {name}", i, len(turns))
-                    call(theirs.warm_up, case) if call and case.upstream else ours[case.device].warm_up(case)
+                    if call and case.upstream:
+                        call(theirs.warm_up, case)
+                    else:
+                        ours[case.device].warm_up(case, quick=is_quick)
                 on_progress(f"Timing {name}", i, len(turns))
-                timing = timed(case, quick or kept is estimates)
+                timing = timed(case, is_quick)
                 if not timing.audio_seconds:
                     raise EchoError(f"{case.label} made no speech of the {case.text} text. Try another --seed.")
                 kept.setdefault(case, []).append(timing)
