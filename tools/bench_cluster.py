@@ -20,6 +20,7 @@ from contextlib import ExitStack, contextmanager
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import psutil
 
@@ -27,6 +28,7 @@ from echo_cpu import Echo, Progress
 from echo_cpu.bench.machine import describe_machine
 from echo_cpu.bench.speed.workload import BOOK, BOOK_PAUSE, TEXTS, made_up_voice
 from echo_cpu.cluster.address import ClusterAddress
+from echo_cpu.cluster.orders import Orders
 from echo_cpu.kernels.cpu import usable_cores
 from echo_cpu.storage.records import read_record, write_record
 
@@ -91,10 +93,13 @@ def scaling(options: argparse.Namespace, folder: Path) -> dict[str, Any]:
         arguments: dict[str, Any] = {"cluster": file, "cache": False, "preset": SETTINGS.preset}
         speaker = "slt" if model == "demo" else voice
         tts.read(write_book(folder, 2 * workers), folder / "book.wav", speaker, **arguments)
-        start = time.perf_counter()
-        stats = tts.read(write_book(folder, options.chunks * workers), folder / "book.wav", speaker, **arguments)
+        book, start = write_book(folder, options.chunks * workers), time.perf_counter()
+        with patch.object(Orders, "_finish", autospec=True, side_effect=Orders._finish) as finished:
+            stats = tts.read(book, folder / "book.wav", speaker, **arguments)
         seconds = time.perf_counter() - start
         row = {"chunks": stats.chunks, "seconds": seconds, "speed": stats.audio_seconds / seconds}
+        if file:  # tells workers that wait from workers that slow each other down
+            row["busy_share"] = sum(call.args[2].seconds for call in finished.call_args_list) / workers / seconds
         print(row, file=sys.stderr)
         return row
 
