@@ -66,12 +66,24 @@ def headline() -> str:
 
 
 def gpu() -> str:
-    lines = [["On one machine", "A minute of speech takes", "Against its CPU alone", "Spread"]]
-    for record, run, row in _books("hybrid"):
-        (cpu,) = (other for _, its_run, other in _books("cpu") if its_run == run)
-        for name, each in ((_name(record), cpu), (f"The same with an {record['machine']['gpu']}", row)):
-            gain = f"{cpu['rtf'] / row['rtf']:.1f} times as fast" * (each is row)
-            lines.append([name, _minute(each), gain, f"{each['spread']:.0%}"])
+    """From the run that timed the book on every device."""
+    ((record, run, _),) = _books("hybrid")
+    rtfs = {row["device"]: row["rtf"] for row in run["rows"]}
+    lines = [[f"{_name(record)}, {record['machine']['gpu']}", "A minute of speech takes", "Against the CPU", "Spread"]]
+    for row in run["rows"]:
+        gain = f"{rtfs['cpu'] / row['rtf']:.1f} times as fast" * (row["device"] != "cpu")
+        lines.append([f"`--device {row['device']}`", _minute(row), gain, f"{row['spread']:.0%}"])
+    return markdown_table(lines)
+
+
+def gpu_stages() -> str:
+    lines = [["Text", "Device", "Preset", "Sampling (s)", "Decoding (s)", "In all (s)", "RTF", "Spread"]]
+    for _, run in _runs():
+        if all(row["device"] != "cpu" for row in run["rows"]):
+            for row in run["rows"]:
+                times = row["stages"]["sample"], row["stages"]["decode"], row["total_seconds"]
+                figures = *(f"{time:.2f}" for time in times), f"{row['rtf']:.4f}", f"{row['spread']:.0%}"
+                lines.append([row["text"], row["device"], row["preset"], *figures])
     return markdown_table(lines)
 
 
@@ -145,7 +157,7 @@ def reading() -> str:
 
 
 BLOCKS: dict[str, Callable[[], str]] = {
-    f.__name__: f for f in (headline, gpu, release, original, speed, server, reading)
+    f.__name__: f for f in (headline, gpu, gpu_stages, release, original, speed, server, reading)
 }
 BLOCKS |= {name: functools.partial(part, name) for name in PARTS}
 
