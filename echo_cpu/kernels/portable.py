@@ -61,17 +61,18 @@ class TorchArithmetic(Arithmetic):
             return y.float()
         return self.fused(pointwise.gated, y.flatten(0, 1), gate.flatten(2).flatten(0, 1)).view(y.shape)
 
-    def multiply(self, x: Tensor, weight: Tensor) -> Tensor:
-        """x [rows, in] times a held weight [out, in], in `dtype`."""
+    def multiply(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        """x [rows, in] times a held weight [out, in], plus `bias`, in `dtype`."""
         if weight.dtype == self.dtype:
-            return self._product(x.to(self.dtype), weight)
+            return self._product(x.to(self.dtype), weight, bias)
         # Fresh memory for each widened weight would cost up to three times the product.
         slabs = weight.split(max(1, SLAB_ELEMENTS // weight.shape[1]))
         if len(getattr(self._scratch, "buffer", ())) < slabs[0].numel():
             self._scratch.buffer = x.new_empty(slabs[0].numel())
         buffer = self._scratch.buffer
         parts = [self._product(x, buffer[: slab.numel()].view(slab.shape).copy_(slab)) for slab in slabs]
-        return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
+        y = parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
+        return y if bias is None else y.add_(bias)
 
     def _attended(
         self, queries: Tensor, keys: Tensor, values: Tensor, contexts: Sequence[Sequence[KeyValues]], window: int | None
@@ -94,10 +95,10 @@ class TorchArithmetic(Arithmetic):
     def _attention(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
         return F.scaled_dot_product_attention(queries, keys, values, mask)
 
-    def _product(self, x: Tensor, weight: Tensor) -> Tensor:
+    def _product(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         if self.onednn:
-            return torch.ops.mkldnn._linear_pointwise(x.contiguous(), weight, None, "none", [], "")
-        return F.linear(x, weight)
+            return torch.ops.mkldnn._linear_pointwise(x.contiguous(), weight, bias, "none", [], "")
+        return F.linear(x, weight, bias)
 
     def _hold(self, weight: Tensor) -> Tensor:
         """Two-byte weights stay so in fp32 arithmetic, which loses nothing."""

@@ -115,6 +115,13 @@ def test_winograd_convolution(ops, m, channels, dilation):
     assert_close(ops, compute, allowance=6 if ops.precision == "int16" else 0)
 
 
+@pytest.mark.parametrize("held", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("onednn", [False, torch.backends.mkldnn.is_available()])
+def test_a_product_in_torch_adds_its_bias(held, onednn):
+    x, weight, bias = torch.arange(6.0).view(2, 3), torch.ones(2, 3, dtype=held), torch.tensor([0.5, -1])
+    assert TorchArithmetic(onednn=onednn).multiply(x, weight, bias).tolist() == [[3.5, 2], [12.5, 11]]
+
+
 def test_winograd_in_torch_equals_the_plain_convolution():
     x, history = random(101, 192), random(54, 192, seed=3)
     plain, transformed = (

@@ -100,10 +100,6 @@ class GpuArithmetic(TorchArithmetic):
             y = y.where(y.any(dim=-1, keepdim=True), torch.nan)
         return y if gate is None else gated(y, gate.flatten(2))
 
-    def multiply(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-        """A `bias` needs a weight that is in `dtype`, as it is."""
-        return super().multiply(x, weight) if bias is None else F.linear(x.to(self.dtype), weight, bias)
-
     def _mask(self, context: Sequence[KeyValues], rows: int, window: int | None) -> Tensor | None:
         if context and isinstance(context[0], PaddedKeyValues):
             return context[0].mask[None, None, None]

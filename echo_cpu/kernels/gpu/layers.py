@@ -2,8 +2,6 @@
 can: a type changes within a step that is needed anyway, and a result stays in the products' type until it is summed.
 """
 
-from typing import TYPE_CHECKING
-
 import torch
 import torch.nn.functional as F
 from einops import rearrange
@@ -11,13 +9,11 @@ from torch import Tensor
 
 from ..interface import RMS_EPS, ConvWeights, Norm
 from ..pointwise import inverse_alpha
-
-if TYPE_CHECKING:
-    from .arithmetic import GpuArithmetic
+from ..portable import TorchArithmetic
 
 
 class GpuLinear:
-    def __init__(self, ops: "GpuArithmetic", weight: Tensor, bias: Tensor | None, swiglu: bool = False) -> None:
+    def __init__(self, ops: TorchArithmetic, weight: Tensor, bias: Tensor | None, swiglu: bool = False) -> None:
         self.ops, self.weight, self.bias, self.swiglu = ops, weight, bias, swiglu
 
     def __call__(
@@ -43,7 +39,7 @@ class GpuLinear:
 class ConvolutionAsProduct:
     """Lays the rows that the taps see side by side, so that one product sums over all of them."""
 
-    def __init__(self, ops: "GpuArithmetic", conv: ConvWeights) -> None:
+    def __init__(self, ops: TorchArithmetic, conv: ConvWeights) -> None:
         self.ops, self.shifts = ops, [tap * conv.dilation for tap in range(conv.shape[1])]
         weight = rearrange(conv.read(), "out taps inp -> out (taps inp)")
         self.weight, self.bias = weight.to(ops.device, ops.dtype, copy=True), ops.keep(conv.bias).to(ops.dtype)
