@@ -35,10 +35,10 @@ class TorchArithmetic(Arithmetic):
         self._scratch = threading.local()
 
     def linear(self, *weights: Tensor, bias: Tensor | None = None) -> Linear:
-        return _Linear(self, self._hold(torch.cat(weights)), None if bias is None else self.keep(bias))
+        return self._linear(self._hold(torch.cat(weights)), None if bias is None else self.keep(bias))
 
     def swiglu(self, w1: Tensor, w3: Tensor) -> Linear:
-        return _Linear(self, self._hold(torch.cat([w1, w3])), None, swiglu=True)
+        return self._linear(self._hold(torch.cat([w1, w3])), None, swiglu=True)
 
     def convolution(self, conv: ConvWeights) -> Convolution:
         return _Convolution(self, conv)
@@ -56,10 +56,7 @@ class TorchArithmetic(Arithmetic):
         gate: Tensor | None = None,
         window: int | None = None,
     ) -> Tensor:
-        y = self._attended(queries, keys, values, contexts, window)
-        if gate is None:
-            return y.float()
-        return self.fused(pointwise.gated, y.flatten(0, 1), gate.flatten(2).flatten(0, 1)).view(y.shape)
+        return self._after_attention(self._attended(queries, keys, values, contexts, window), gate)
 
     def multiply(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         """x [rows, in] times a held weight [out, in], plus `bias`, in `dtype`."""
@@ -74,6 +71,14 @@ class TorchArithmetic(Arithmetic):
         y = parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
         return y if bias is None else y.add_(bias)
 
+    def snake_factors(self, conv: ConvWeights) -> tuple[Tensor, Tensor] | None:
+        """Alpha and its inverse, if a Snake comes before the convolution."""
+        alpha = None if conv.snake is None else self.keep(conv.snake)
+        return None if alpha is None else (alpha, pointwise.inverse_alpha(alpha))
+
+    def _linear(self, weight: Tensor, bias: Tensor | None, swiglu: bool = False) -> Linear:
+        return TorchLinear(self, weight, bias, swiglu)
+
     def _attended(
         self, queries: Tensor, keys: Tensor, values: Tensor, contexts: Sequence[Sequence[KeyValues]], window: int | None
     ) -> Tensor:
@@ -85,6 +90,11 @@ class TorchArithmetic(Arithmetic):
             mask = self._mask(context, len(keys[i]), window)
             outputs.append(self._attention(q, k, v, mask).transpose(1, 2))
         return (torch.cat(outputs) if outputs[1:] else outputs[0]).flatten(2)
+
+    def _after_attention(self, y: Tensor, gate: Tensor | None) -> Tensor:
+        if gate is None:
+            return y.float()
+        return self.fused(pointwise.gated, y.flatten(0, 1), gate.flatten(2).flatten(0, 1)).view(y.shape)
 
     def _mask(self, context: Sequence[KeyValues], rows: int, window: int | None) -> Tensor | None:
         if window is None:
@@ -106,8 +116,8 @@ class TorchArithmetic(Arithmetic):
         return weight.to(self.device, weight.dtype if narrow else self.dtype)
 
 
-class _Linear:
-    def __init__(self, ops: TorchArithmetic, weight: Tensor, bias: Tensor | None, swiglu: bool = False) -> None:
+class TorchLinear:
+    def __init__(self, ops: TorchArithmetic, weight: Tensor, bias: Tensor | None, swiglu: bool) -> None:
         self.ops, self.weight, self.bias, self.swiglu = ops, weight, bias, swiglu
 
     def __call__(
@@ -140,8 +150,7 @@ class _Convolution:
             weight = conv.read().to(ops.device, ops.dtype, copy=True).contiguous()
             self.weight = rearrange(weight[:, None], "out height taps inp -> out inp height taps")
         self.bias = ops.keep(conv.bias).to(ops.dtype)
-        alpha = None if conv.snake is None else ops.keep(conv.snake)
-        self.snake = None if alpha is None else (alpha, pointwise.inverse_alpha(alpha))
+        self.snake = ops.snake_factors(conv)
 
     def __call__(self, x: Tensor, history: Tensor, add_to: Tensor | None = None) -> Tensor:
         if not len(x):

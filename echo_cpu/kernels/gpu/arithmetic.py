@@ -68,12 +68,6 @@ class GpuArithmetic(TorchArithmetic):
         free = torch.cuda.mem_get_info(self.device)[0]
         return min(free, available_memory()) if self.shares_memory else free
 
-    def linear(self, *weights: Tensor, bias: Tensor | None = None) -> Linear:
-        return GpuLinear(self, self._hold(torch.cat(weights)), None if bias is None else self.keep(bias))
-
-    def swiglu(self, w1: Tensor, w3: Tensor) -> Linear:
-        return GpuLinear(self, self._hold(torch.cat([w1, w3])), None, swiglu=True)
-
     def convolution(self, conv: ConvWeights) -> Convolution:
         return ConvolutionAsProduct(self, conv)
 
@@ -85,17 +79,10 @@ class GpuArithmetic(TorchArithmetic):
             torch.view_as_complex(x[:, :, :rotated].unflatten(-1, (-1, 2))).mul_(torch.view_as_complex(rope)[:, None])
         return x.to(self.dtype)
 
-    def attend(
-        self,
-        queries: Tensor,
-        keys: Tensor,
-        values: Tensor,
-        contexts: Sequence[Sequence[KeyValues]],
-        *,
-        gate: Tensor | None = None,
-        window: int | None = None,
-    ) -> Tensor:
-        y = self._attended(queries, keys, values, contexts, window)
+    def _linear(self, weight: Tensor, bias: Tensor | None, swiglu: bool = False) -> Linear:
+        return GpuLinear(self, weight, bias, swiglu)
+
+    def _after_attention(self, y: Tensor, gate: Tensor | None) -> Tensor:
         if self.fuses_attention:  # ROCm's has given zeros, which the residual would hide. As NaN they reach the result.
             y = y.where(y.any(dim=-1, keepdim=True), torch.nan)
         return y if gate is None else gated(y, gate.flatten(2))

@@ -8,14 +8,10 @@ from einops import rearrange
 from torch import Tensor
 
 from ..interface import RMS_EPS, ConvWeights, Norm
-from ..pointwise import inverse_alpha
-from ..portable import TorchArithmetic
+from ..portable import TorchArithmetic, TorchLinear
 
 
-class GpuLinear:
-    def __init__(self, ops: TorchArithmetic, weight: Tensor, bias: Tensor | None, swiglu: bool = False) -> None:
-        self.ops, self.weight, self.bias, self.swiglu = ops, weight, bias, swiglu
-
+class GpuLinear(TorchLinear):
     def __call__(
         self, x: Tensor, *, norm: Norm | None = None, add_to: Tensor | None = None, gain: Tensor | None = None
     ) -> Tensor:
@@ -43,8 +39,7 @@ class ConvolutionAsProduct:
         self.ops, self.shifts = ops, [tap * conv.dilation for tap in range(conv.shape[1])]
         weight = rearrange(conv.read(), "out taps inp -> out (taps inp)")
         self.weight, self.bias = weight.to(ops.device, ops.dtype, copy=True), ops.keep(conv.bias).to(ops.dtype)
-        alpha = None if conv.snake is None else ops.keep(conv.snake)
-        self.snake = None if alpha is None else (alpha, inverse_alpha(alpha))
+        self.snake = ops.snake_factors(conv)
 
     def __call__(self, x: Tensor, history: Tensor, add_to: Tensor | None = None) -> Tensor:
         seen = torch.cat([history, x]) if len(history) else x
