@@ -21,13 +21,14 @@ from ...engine.sampling import guidance, schedule
 from ...meter import Meter
 from ...pipeline.caching import encoded
 from ...pipeline.progress import Progress
+from ...presets import Settings
 from ...units import FRAME_RATE
 from ...voices.voice import Voice
 from ..ablations import as_options
 from .workload import BOOK, BOOK_PAUSE, TEXTS, Case, Timing, assumed_frames, book_document, peak_memory
 
 # The frames that an estimate samples and decodes. A large GPU takes as long for a few as for many.
-CPU_PROBE, GPU_PROBE = (192, 32), (384, 320)
+PROBE_FRAMES = {"cpu": (192, 32), "hybrid": (384, 32), "gpu": (384, 320)}
 
 
 class AssumedEnding(Ending):
@@ -89,8 +90,7 @@ class Ours:
     def estimate(self, case: Case, texts: Sequence[str]) -> Timing:
         """Scale up one short pass and a few decoded frames, by their operation counts."""
         settings = case.settings
-        sampled = (CPU_PROBE if case.device == "cpu" else GPU_PROBE)[0]
-        decoded = (GPU_PROBE if case.device == "gpu" else CPU_PROBE)[1]
+        sampled, decoded = PROBE_FRAMES[case.device]
         probe = replace(settings, steps=1, cfg_min_t=0, cfg_max_t=0, frames=sampled, drop_silence=False)
         sample = texts[len(texts) // 2]
         for _ in range(1 if case.device == "cpu" else 2):  # the first time warms a GPU up for these shapes
@@ -98,7 +98,7 @@ class Ours:
                 self.engine.generate(sample, self.speaker, probe, self.seed)
                 list(self.engine.decode(self._latents(decoded), settings))
 
-        stages, flops = _work(meter), [self._flops(words, case) for words in texts]
+        stages, flops = _work(meter), [self._flops(words, settings) for words in texts]
         speech = sum(min(assumed_frames(words), first_window(words, settings) - CLEARANCE) for words in texts)
         per_flop = stages["sample"] / self._pass_flops(sampled, sample)
         first_audio = stages["text"] + per_flop * flops[0] + stages["decode"] / 2
@@ -135,8 +135,7 @@ class Ours:
         seconds, first_audio = stats.audio_seconds - BOOK_PAUSE * (stats.chunks - 1), stats.first_audio_seconds or 0
         return Timing(stats.stages, seconds, stats.passes, stats.precision, first_audio, stats.retries, total=total)
 
-    def _flops(self, words: str, case: Case) -> int:
-        settings = case.settings
+    def _flops(self, words: str, settings: Settings) -> int:
         guide, frames, flops = guidance(settings, self.speaker is not None), first_window(words, settings), 0
         for t in schedule(settings)[:-1]:
             flops += (1 + len(guide.terms_at(t))) * self._pass_flops(frames, words)
